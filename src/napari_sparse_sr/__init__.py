@@ -1,0 +1,33 @@
+"""Single-image super-resolution by sparse recovery, on the CPU.
+
+Names are imported on first use, so that `import napari_sparse_sr` loads neither numba nor napari.
+"""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "Cancelled": "runtime.progress",
+    "Degradation": "imaging.degradation",
+    "Model": "models.base",
+    "Stop": "runtime.progress",
+    "Update": "runtime.progress",
+    "list_models": "models.library",
+    "load_model": "models.library",
+    "selection_mask": "pipeline.upscale",
+    "train_lista": "training.lista",
+    "upscale": "pipeline.upscale",
+}
+__all__ = [*_HOMES, "sparse"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "sparse":
+        return importlib.import_module(f"{__name__}.sparse")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Resampling, degradation, selection and metrics: pixels, with no notion of a model."""

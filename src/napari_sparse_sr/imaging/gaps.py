@@ -1,0 +1,42 @@
+"""Filling NaN and infinity from their neighbours, so that they do not spread through filters."""
+
+import numpy as np
+
+from napari_sparse_sr.runtime.jit import kernel
+
+
+@kernel
+def fill_gaps(tile: np.ndarray) -> None:
+    """Replace non-finite pixels, ring by ring, with the mean of their already known neighbours.
+
+    A pixel `d` steps from a finite one depends on nothing more than `d` steps away, so tiles
+    agree wherever they overlap by that much. A tile with no finite pixel becomes zero.
+    """
+    height, width = tile.shape
+    unknown = height * width
+    ring = np.empty((height, width), np.int64)
+    queue = np.empty(unknown, np.int64)
+    end = 0
+    for y in range(height):
+        for x in range(width):
+            ring[y, x] = unknown
+            if np.isfinite(tile[y, x]):
+                ring[y, x], queue[end] = 0, y * width + x
+                end += 1
+            else:
+                tile[y, x] = 0
+    head = 0
+    while head < end:
+        y, x = divmod(queue[head], width)
+        head += 1
+        mean, count = 0.0, 0
+        for v in range(max(y - 1, 0), min(y + 2, height)):
+            for u in range(max(x - 1, 0), min(x + 2, width)):
+                if ring[v, u] == unknown:
+                    ring[v, u], queue[end] = ring[y, x] + 1, v * width + u
+                    end += 1
+                elif ring[v, u] < ring[y, x]:
+                    count += 1
+                    mean += (tile[v, u] - mean) / count
+        if count:
+            tile[y, x] = mean

@@ -1,0 +1,1 @@
+"""The two kinds of model, their file format, and the stock weights."""

@@ -1,0 +1,51 @@
+"""The model file: a NumPy `.npz` archive of float32 arrays and one JSON header."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_sparse_sr.runtime.atomic import atomic_file
+
+FORMAT = "napari-sparse-sr model"
+VERSION = 1
+MOST_BYTES = 256 << 20
+_HEADER = "header.json"
+
+
+def write_archive(
+    path: Path, header: dict[str, Any], arrays: dict[str, np.ndarray], overwrite: bool
+) -> None:
+    """Write a model file; the same content gives the same bytes."""
+    text = json.dumps({"format": FORMAT, "version": VERSION} | header, indent=1, allow_nan=False)
+    with atomic_file(path, overwrite) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_HEADER), text)
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                np.save(member, array.astype("<f4"), allow_pickle=False)
+
+
+def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and arrays of a model file; a damaged one raises whatever it runs into."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+            raise ValueError(f"it unpacks to more than {MOST_BYTES >> 20} MB")
+        header = json.loads(archive.read(_HEADER))
+        if header["format"] != FORMAT:
+            raise ValueError("it was made by another program")
+        if header["version"] > VERSION:
+            raise NewerFormatError(
+                f"{path} has model format version {header['version']}, newer than this release "
+                "reads; upgrade napari-sparse-sr."
+            )
+        arrays = {}
+        for name in set(archive.namelist()) - {_HEADER}:
+            with archive.open(name) as member:
+                arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member)
+    return header, arrays
+
+
+class NewerFormatError(ValueError):
+    """The file is whole, but a later release wrote it."""

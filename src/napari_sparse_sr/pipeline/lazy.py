@@ -1,0 +1,132 @@
+"""A job as a dask array, whose graph is spelled out only for the chunks that get computed."""
+
+import bisect
+import itertools
+import math
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
+from dask.task_spec import DataNode, List, Task, TaskRef
+
+from napari_sparse_sr.pipeline.job import Job, Window, slices
+from napari_sparse_sr.runtime.threads import serial
+
+#: The side of an output chunk in input pixels, unless the job has a `tile`.
+CHUNK = 512
+
+
+def lazy_result(job: Job, image: Any, mask: Any = None) -> da.Array:
+    """The output of `job`, with nothing read yet. `mask` has the rank of the image's grid."""
+    layout = job.layout
+    sources = [_as_dask(array, layout.axes, layout.rgb) for array in (image, mask) if array is not None]
+    pieces = [
+        job.split(indices, job.tile or CHUNK)
+        if axis in layout.axes
+        else [indices]
+        if axis == len(layout.grid)
+        else [range(index, index + 1) for index in indices]
+        for axis, indices in enumerate(job.whole)
+    ]
+    name = f"sparse-sr-{uuid.uuid4().hex}"
+    graph = HighLevelGraph.from_collections(name, _Windows(name, job, pieces, sources), sources)
+    chunks = tuple(tuple(map(len, axis)) for axis in pieces)
+    return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), job.dtype))
+
+
+def _as_dask(array: Any, axes: tuple[int, int], rgb: bool) -> da.Array:
+    if isinstance(array, da.Array):
+        return array
+    rank = len(array.shape)
+    stored = getattr(array, "chunks", None) or (1,) * rank
+    # Whole stored chunks, and enough of them to be worth a task.
+    chunks = [
+        side * max(1, CHUNK // side) if axis in axes else -1 if rgb and axis == rank - 1 else side
+        for axis, side in enumerate(stored)
+    ]
+    meta = np.empty((0,) * rank, array.dtype)
+    return da.from_array(array, tuple(chunks), name=False, meta=meta, asarray=True)
+
+
+class _Windows(Layer):
+    """One task for each output chunk, depending on the source chunks under its window.
+
+    The job has a key of its own, so that a cluster sends its models to each worker once.
+    """
+
+    def __init__(self, name: str, job: Job, pieces: list[list[range]], sources: list[da.Array]):
+        super().__init__()
+        self._name, self._job, self._pieces = name, job, pieces
+        self._job_key = f"job-{name}"
+        self._sources = [
+            (source.name, [[0, *itertools.accumulate(axis)] for axis in source.chunks])
+            for source in sources
+        ]
+
+    has_legacy_tasks = False
+
+    def is_materialized(self) -> bool:
+        return False
+
+    def get_output_keys(self) -> Any:
+        return self.keys()
+
+    def __len__(self) -> int:
+        return math.prod(map(len, self._pieces)) + 1
+
+    def __iter__(self) -> Iterator[Any]:
+        yield self._job_key
+        yield from itertools.product([self._name], *(range(len(axis)) for axis in self._pieces))
+
+    def __contains__(self, key: Any) -> bool:
+        return key == self._job_key or (isinstance(key, tuple) and key[0] == self._name)
+
+    def __getitem__(self, key: Any) -> Any:
+        if key not in self:
+            raise KeyError(key)
+        if key == self._job_key:
+            return DataNode(key, self._job)
+        window = tuple(axis[index] for axis, index in zip(self._pieces, key[1:], strict=True))
+        needed = self._job.source_window(window)
+        blocks = [_blocks(name, edges, needed) for name, edges in self._sources]
+        return Task(key, _compute, TaskRef(self._job_key), window, *blocks)
+
+    def cull(self, keys: Iterable[Any], all_hlg_keys: Any) -> tuple[Layer, Mapping[Any, Any]]:
+        tasks = {key: self[key] for key in keys if key in self}
+        if tasks:
+            tasks[self._job_key] = self[self._job_key]
+        dependencies = {key: set(task.dependencies) for key, task in tasks.items()}
+        return MaterializedLayer(tasks, annotations=self.annotations), dependencies
+
+
+def _blocks(name: str, edges: list[list[int]], needed: Window) -> List:
+    """Arguments for `_assemble`. An axis of length one broadcasts, as a mask's may."""
+    window = tuple(
+        range(1) if axis[-1] == 1 else indices for axis, indices in zip(edges, needed, strict=False)
+    )
+    touched = [
+        range(bisect.bisect_right(axis, indices.start) - 1, bisect.bisect_left(axis, indices.stop))
+        for axis, indices in zip(edges, window, strict=True)
+    ]
+    indices = list(itertools.product(*touched))
+    starts = [tuple(axis[k] for axis, k in zip(edges, index, strict=True)) for index in indices]
+    return List(window, starts, List(*(TaskRef((name, *index)) for index in indices)))
+
+
+def _assemble(window: Window, starts: list[tuple[int, ...]], blocks: list[Any]) -> np.ndarray:
+    out = np.empty([len(indices) for indices in window], blocks[0].dtype)
+    for start, block in zip(starts, blocks, strict=True):
+        shared = tuple(
+            range(max(indices.start, at), min(indices.stop, at + length))
+            for indices, at, length in zip(window, start, block.shape, strict=True)
+        )
+        out[slices(shared, [indices.start for indices in window])] = block[slices(shared, start)]
+    return out
+
+
+def _compute(job: Job, window: Window, *sources: list[Any]) -> np.ndarray:
+    with serial():
+        return job.compute(window, *(_assemble(*source) for source in sources))

@@ -1,0 +1,1 @@
+"""Progress, threads, compilation, atomic writes and vector intrinsics."""
