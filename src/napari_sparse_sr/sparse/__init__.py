@@ -1,0 +1,1 @@
+"""Sparse coding and dictionary updates. Signals and atoms are rows, and nothing here knows images."""
