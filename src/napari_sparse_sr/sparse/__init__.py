@@ -1,1 +1,7 @@
 """Sparse coding and dictionary updates. Signals and atoms are rows, and nothing here knows images."""
+
+from napari_sparse_sr.sparse.lasso import lasso
+from napari_sparse_sr.sparse.learning import learn_dictionary
+from napari_sparse_sr.sparse.omp import omp
+
+__all__ = ["lasso", "learn_dictionary", "omp"]

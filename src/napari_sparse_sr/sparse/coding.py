@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from napari_sparse_sr.runtime.jit import inlined
+from napari_sparse_sr.runtime.bits import magnitude_rank
+from napari_sparse_sr.runtime.jit import inlined, kernel
 from napari_sparse_sr.runtime.progress import Progress
 from napari_sparse_sr.runtime.threads import map_threads, scratch, single_threaded_blas
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 #: The solvers keep the Gram matrix, which takes 2 GB in float64 at this size.
 MOST_ATOMS = 16384
-_BATCH = 512
+_BATCH = 256
 
 
 class Codes(NamedTuple):
@@ -76,31 +77,69 @@ def code_in_batches(
     progress: Progress | None = None,
 ) -> "csr_array":
     """The codes, with at most `most` non-zeros each, of a problem from `checked_problem`."""
-    from scipy.sparse import csr_array
 
-    def code(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        batch = signals[start : start + _BATCH]
+    def code(batch: np.ndarray) -> Codes:
         correlations = scratch("correlations", (len(batch), len(atoms)), atoms.dtype)
         codes = Codes.room(len(batch), most, atoms.dtype)
         solve(batch, np.matmul(batch, atoms.T, out=correlations), gram, codes)
-        longest = codes.counts.max(initial=0)
-        used = np.arange(longest) < codes.counts[:, None]
-        return (
-            codes.values[:, :longest][used],
-            codes.indices[:, :longest][used],
-            codes.counts.copy(),
-        )
+        return codes
 
     with single_threaded_blas():
         gram = atoms @ atoms.T
-        batches = map_threads(code, range(0, len(signals) or 1, _BATCH), progress, "Coding")
+        return collect_codes(code, signals, len(atoms), progress)
+
+
+def collect_codes(
+    code: Callable[[np.ndarray], Codes],
+    signals: np.ndarray,
+    atoms: int,
+    progress: Progress | None = None,
+) -> "csr_array":
+    """`code(batch)` for batches of `signals`, on all threads, as one array `atoms` wide."""
+    from scipy.sparse import csr_array
+
+    def packed(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return _packed(code(signals[start : start + _BATCH]))
+
+    batches = map_threads(packed, range(0, len(signals) or 1, _BATCH), progress, "Coding")
     values, indices, counts = (np.concatenate(part) for part in zip(*batches, strict=True))
-    starts = np.concatenate([[0], counts.cumsum()])
-    starts = starts.astype(np.int32 if len(values) < 2**31 else np.int64)
-    codes = csr_array((values, indices, starts), shape=(len(signals), len(atoms)))
-    codes.eliminate_zeros()
-    codes.sort_indices()
-    return codes
+    starts = np.zeros(len(counts) + 1, np.int32 if len(values) < 2**31 else np.int64)
+    np.cumsum(counts, out=starts[1:])
+    return csr_array((values, indices, starts), shape=(len(signals), atoms))
+
+
+@kernel
+def _packed(codes: Codes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The non-zero values, their indices in rising order, and how many each row has."""
+    room = 0
+    for count in codes.counts:
+        room += count
+    values, indices = np.empty(room, codes.values.dtype), np.empty(room, np.int32)
+    counts, end = np.empty(len(codes.counts), np.int32), 0
+    for row in range(len(counts)):
+        start = end
+        for i in range(codes.counts[row]):
+            value, index, at = codes.values[row, i], codes.indices[row, i], end
+            if value != 0:
+                while at > start and indices[at - 1] > index:
+                    values[at], indices[at] = values[at - 1], indices[at - 1]
+                    at -= 1
+                values[at], indices[at] = value, index
+                end += 1
+        counts[row] = end - start
+    return values[:end], indices[:end], counts
+
+
+@inlined
+def first_largest(values: np.ndarray) -> int:
+    """The first index of the largest magnitude."""
+    top = magnitude_rank(values[0])
+    for k in range(len(values)):
+        top = max(top, magnitude_rank(values[k]))
+    first = last = np.int32(len(values) - 1)
+    for k in range(len(values)):
+        first = min(first, np.int32(k) if magnitude_rank(values[k]) == top else last)
+    return int(first)
 
 
 # `factor` is the float64 lower Cholesky factor of the active atoms' Gram matrix. Its diagonal is
