@@ -67,6 +67,13 @@ class Layout:
         return tuple(replaced.get(axis, value) for axis, value in enumerate(values))
 
 
+def layout_of(image: Any, rgb: bool | None = None, axes: Any = None) -> Layout:
+    """The layout of `image`. One from `read_image` knows its own, which needs no guessing."""
+    if hasattr(image, "plane_axes"):
+        rgb, axes = image.rgb if rgb is None else rgb, image.plane_axes if axes is None else axes
+    return Layout.of(image.shape, rgb, axes)
+
+
 def _plane_axes(axes: Any, rank: int) -> tuple[int, int]:
     if isinstance(axes, tuple | list) and len(axes) == 2:
         valid = {int(a) % rank for a in axes if isinstance(a, Integral) and -rank <= int(a) < rank}

@@ -90,6 +90,17 @@ def load_family(name_or_path: ModelLike) -> dict[int, Model]:
     return {model.scale: model}
 
 
+def pixel_size_notice(model: Model, pixel_size: float | None) -> str | None:
+    """A sentence if `model` was made for pixels other than `pixel_size` micrometres wide."""
+    own = model.record.get("pixel_size")
+    if not (pixel_size and isinstance(own, int | float)) or abs(own / pixel_size - 1) < 0.05:
+        return None
+    return (
+        f"This model was made for pixels of {own:.3g} \u00b5m, but the image has {pixel_size:.3g} \u00b5m; "
+        "check the result, or customize a model for these optics."
+    )
+
+
 @functools.cache
 def _stock_family(name: str) -> dict[int, Model]:
     return {scale: _read_model(path, name) for scale, path in stock_files()[name].items()}

@@ -4,6 +4,7 @@ import bisect
 import itertools
 import math
 import uuid
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,8 @@ from napari_sparse_sr.runtime.threads import serial
 
 #: The side of an output chunk in input pixels, unless the job has a `tile`.
 CHUNK = 512
+
+_ORIGINS: dict[str, tuple[Job, Any, Any]] = {}
 
 
 def lazy_result(job: Job, image: Any, mask: Any = None) -> da.Array:
@@ -32,9 +35,17 @@ def lazy_result(job: Job, image: Any, mask: Any = None) -> da.Array:
         for axis, indices in enumerate(job.whole)
     ]
     name = f"sparse-sr-{uuid.uuid4().hex}"
-    graph = HighLevelGraph.from_collections(name, _Windows(name, job, pieces, sources), sources)
+    layer = _Windows(name, job, pieces, sources)
+    _ORIGINS[name] = (job, image, mask)
+    weakref.finalize(layer, _ORIGINS.pop, name)
+    graph = HighLevelGraph.from_collections(name, layer, sources)
     chunks = tuple(tuple(map(len, axis)) for axis in pieces)
     return da.Array(graph, name, chunks, meta=np.empty((0,) * len(chunks), job.dtype))
+
+
+def made_from(array: Any) -> tuple[Job, Any, Any] | None:
+    """The arguments of `lazy_result`, if `array` is its untouched result."""
+    return _ORIGINS.get(array.name) if isinstance(array, da.Array) else None
 
 
 def _as_dask(array: Any, axes: tuple[int, int], rgb: bool) -> da.Array:

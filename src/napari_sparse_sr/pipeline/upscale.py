@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from napari_sparse_sr.imaging.pixels import as_image, is_lazy, real_dtype
-from napari_sparse_sr.imaging.planes import Layout
+from napari_sparse_sr.imaging.planes import Layout, layout_of
 from napari_sparse_sr.models.library import DEFAULT_MODEL, ModelLike
 from napari_sparse_sr.pipeline.chain import Chain, choose_passes
 from napari_sparse_sr.pipeline.job import Job
@@ -122,7 +122,7 @@ def plan(
 def job_fields(image: Any, rgb: bool | None, axes: Any, dtype: Any, tile: Any) -> dict[str, Any]:
     """The checked fields that every `Job` has."""
     return {
-        "layout": Layout.of(image.shape, rgb, axes),
+        "layout": layout_of(image, rgb, axes),
         "source_dtype": np.dtype(image.dtype),
         "dtype": real_dtype(image.dtype if dtype is None else dtype, "The result"),
         "tile": None if tile is None else whole_number("tile", tile),
@@ -155,15 +155,18 @@ def fitted_mask(mask: Any, layout: Layout) -> Any:
 def run(job: Job, image: Any, mask: Any = None, progress: Progress | None = None) -> Any:
     """The whole output of `job`: lazy for a lazy `image`, and computed now for a NumPy one."""
     mask = fitted_mask(mask, job.layout)
+    if hasattr(image, "processed") and job.dtype != bool:  # from read_image: keep its calibration
+        return image.processed(job, mask)
     if is_lazy(image):
         from napari_sparse_sr.pipeline.lazy import lazy_result
 
         return lazy_result(job, image, mask)
-    _check_fits(math.prod(job.shape) * job.dtype.itemsize)
+    check_fits(math.prod(job.shape) * job.dtype.itemsize)
     return job.compute(job.whole, image, None if mask is None else np.asarray(mask), progress)
 
 
-def _check_fits(size: int) -> None:
+def check_fits(size: int) -> None:
+    """Refuse an in-memory result of `size` bytes that there is no room for."""
     if size > _SURELY_FITS:
         import psutil
 

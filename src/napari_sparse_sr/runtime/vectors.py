@@ -16,16 +16,17 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 _TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
-_LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES.split(",") else 4
-_REGISTERS = 32 if _LANES == 16 or _TRIPLE.startswith(("aarch64", "arm64")) else 16
+#: Values in one register.
+LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES.split(",") else 4
+_REGISTERS = 32 if LANES == 16 or _TRIPLE.startswith(("aarch64", "arm64")) else 16
 _PARTS = 3
 
 #: Values in a vector. It divides 48 on every processor.
-WIDTH = _PARTS * _LANES
+WIDTH = _PARTS * LANES
 #: How many vectors of running sums fit in the registers beside their operands.
 SUMS = _REGISTERS // 4
 
-_REGISTER = ir.VectorType(ir.FloatType(), _LANES)
+_REGISTER = ir.VectorType(ir.FloatType(), LANES)
 _STORAGE = ir.ArrayType(_REGISTER, _PARTS)
 _FLAGS = ("contract", "nsz")
 
@@ -49,7 +50,7 @@ def _registers(context: Any, builder: Any, value: Any, kind: Any) -> list[Any]:
         return cgutils.unpack_tuple(builder, value, _PARTS)
     scalar = context.cast(builder, value, kind, types.float32)
     first = builder.insert_element(_REGISTER(ir.Undefined), scalar, ir.IntType(32)(0))
-    lane_zero = ir.VectorType(ir.IntType(32), _LANES)(None)
+    lane_zero = ir.VectorType(ir.IntType(32), LANES)(None)
     return [builder.shuffle_vector(first, first, lane_zero)] * _PARTS
 
 
@@ -120,7 +121,7 @@ def _choose(builder: Any, first: Any, second: Any, if_greater: Any, otherwise: A
 
 def _magnitude(builder: Any, value: Any) -> Any:
     kind = ir.FunctionType(_REGISTER, [_REGISTER])
-    fabs = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{_LANES}f32")
+    fabs = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fabs.v{LANES}f32")
     return builder.call(fabs, [value])
 
 
@@ -148,18 +149,91 @@ def _define_operator(symbols: tuple[Any, ...], instruction: str) -> None:
 _define_operator((operator.add, operator.iadd), "fadd")
 _define_operator((operator.sub, operator.isub), "fsub")
 _define_operator((operator.mul, operator.imul), "fmul")
+_define_operator((operator.truediv, operator.itruediv), "fdiv")
+
+
+def _lane_sum(builder: Any, register: Any) -> Any:
+    kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _REGISTER])
+    name = f"llvm.vector.reduce.fadd.v{LANES}f32"
+    reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(reduce, [ir.FloatType()(0), register], fastmath=("reassoc", "nsz"))
 
 
 @intrinsic
 def total(typing: Any, value: Any) -> Any:
-    """The sum of a vector's lanes."""
+    """The sum of a vector's values."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first, second, third = _registers(context, builder, arguments[0], value)
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _REGISTER])
-        name = f"llvm.vector.reduce.fadd.v{_LANES}f32"
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
-        lanes = builder.fadd(builder.fadd(first, second), third)
-        return builder.call(reduce, [ir.FloatType()(0), lanes], fastmath=("reassoc", "nsz"))
+        return _lane_sum(builder, builder.fadd(builder.fadd(first, second), third))
 
     return types.float32(value), generate
+
+
+@intrinsic
+def three_totals(typing: Any, value: Any) -> Any:
+    """The sum within each of a vector's three registers."""
+    triple = types.UniTuple(types.float32, _PARTS)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        registers = _registers(context, builder, arguments[0], value)
+        return context.make_tuple(builder, triple, [_lane_sum(builder, one) for one in registers])
+
+    return triple(value), generate
+
+
+# Matrix products keep a tuple of vectors as running sums, one for each row of the result.
+
+
+@intrinsic
+def zero_sums(typing: Any, count: Any) -> Any:
+    """A tuple of `count` zero vectors; `count` is a constant."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    sums = types.UniTuple(_VECTOR, count.literal_value)
+    return sums(count), lambda context, *_: context.get_constant_null(sums)
+
+
+def _multiply_add(whole_register: bool) -> Any:
+    @intrinsic
+    def apply(typing: Any, sums: Any, array: Any, index: Any, step: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            data = context.make_array(array)(context, builder, arguments[1]).data
+            at, rows = builder.gep(data, [arguments[2]]), []
+            for row in cgutils.unpack_tuple(builder, arguments[0]):
+                if whole_register:
+                    factor = builder.load(builder.bitcast(at, _REGISTER.as_pointer()), align=4)
+                else:
+                    factor = _registers(context, builder, builder.load(at), types.float32)[0]
+                pairs = (cgutils.unpack_tuple(builder, both) for both in (row, arguments[4]))
+                parts = [
+                    builder.fadd(old, builder.fmul(factor, new, flags=_FLAGS), flags=_FLAGS)
+                    for old, new in zip(*pairs, strict=True)
+                ]
+                rows.append(cgutils.pack_array(builder, parts))
+                at = builder.gep(at, [arguments[3]])
+            return context.make_tuple(builder, sums, rows)
+
+        return sums(sums, array, types.intp, types.intp, value), generate
+
+    return apply
+
+
+#: `add_scaled(sums, array, index, step, value)`: row `r` gains `array[index + r step] * value`.
+add_scaled = _multiply_add(whole_register=False)
+#: The same with the `LANES` values from there on, multiplied into each register of `value`.
+add_products = _multiply_add(whole_register=True)
+
+
+@intrinsic
+def load_three(typing: Any, array: Any, indices: Any) -> Any:
+    """A vector whose three registers come from three flat `indices`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        starts = [
+            _addresses(context, builder, signature, (arguments[0], index))[0]
+            for index in cgutils.unpack_tuple(builder, arguments[1])
+        ]
+        return cgutils.pack_array(builder, [builder.load(at, align=4) for at in starts])
+
+    return _VECTOR(array, types.UniTuple(types.intp, _PARTS)), generate

@@ -1,0 +1,103 @@
+"""What the network sees of a tile: differences between pixels, and three measures of contrast.
+
+All of them ignore an offset and grow in proportion to a gain, and so does the whole network.
+"""
+
+import functools
+
+import numpy as np
+
+from napari_sparse_sr.runtime.jit import kernel
+from napari_sparse_sr.runtime.threads import scratch
+from napari_sparse_sr.runtime.vectors import WIDTH, load, magnitude, smaller, store, vector
+
+#: How far the features of a pixel reach.
+CONTEXT = 10
+#: The measures: local gradient, local roughness, and the lowest roughness nearby (the noise).
+MEASURES = 3
+#: A zero-mean 5x5 atom is a weighted sum of this many differences.
+DIFFERENCES = 24
+
+# The planes of the feature buffer. The measures come first.
+_GRADIENT, _ROUGHNESS, _FLOOR, _ACROSS, _DOWN, _WORK = range(6)
+_SPARE_ROWS = 5  # what whole vectors read past the last row
+_NEGLIGIBLE = 1e-15  # differences below this only lead to slow subnormal numbers
+
+
+def _spanning_tree() -> list[tuple[int, int, int]]:
+    """(plane, row, column) of differences that link each pixel of a 5x5 square to its centre."""
+    return [
+        (_DOWN, y - (y > 0), x) if abs(y) > abs(x) else (_ACROSS, y, x - (x > 0))
+        for y in range(-2, 3)
+        for x in range(-2, 3)
+        if y or x
+    ]
+
+
+def atoms_as_pixels(analysis: np.ndarray) -> np.ndarray:
+    """Weights on the differences, `(atoms, DIFFERENCES)`, as the same filters on 5x5 pixels."""
+    basis = np.zeros((DIFFERENCES, 5, 5), np.float32)
+    for stencil, (plane, y, x) in zip(basis, _spanning_tree(), strict=True):
+        stencil[2 + y, 2 + x] = -1
+        stencil[2 + y + (plane == _DOWN), 2 + x + (plane == _ACROSS)] = 1
+    return np.tensordot(analysis, basis, 1)
+
+
+def feature_buffer(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Room for the features of `height` x `width` codes, and where the differences lie in it."""
+    buffer = scratch("features", (6, height + 2 * CONTEXT + _SPARE_ROWS, width + 48))
+    return buffer, _difference_taps(buffer.shape)
+
+
+@functools.lru_cache(maxsize=64)
+def _difference_taps(shape: tuple[int, ...]) -> np.ndarray:
+    return np.ravel_multi_index((_spanning_tree() + np.array([0, CONTEXT, CONTEXT])).T, shape)
+
+
+@kernel
+def take_differences(tile: np.ndarray, features: np.ndarray) -> None:
+    """Subtract neighbours in the tile's own precision, so that an offset costs nothing."""
+    height, width = tile.shape
+    for y in range(features.shape[1]):
+        across, down = features[_ACROSS, y], features[_DOWN, y]
+        line, below = tile[min(y, height - 1)], tile[min(y + 1, height - 1)]
+        right = line[1:]
+        for x in range(width - 1):
+            step, drop = np.float32(right[x] - line[x]), np.float32(below[x] - line[x])
+            across[x] = step if abs(step) > np.float32(_NEGLIGIBLE) else np.float32(0)
+            down[x] = drop if abs(drop) > np.float32(_NEGLIGIBLE) else np.float32(0)
+        for x in range(width - 1, features.shape[2]):
+            across[x] = down[x] = 0
+
+
+@kernel
+def measure_contrast(features: np.ndarray) -> None:
+    """Fill in the measures. Those of code `(y, x)` end up at `features[:MEASURES, y, x]`."""
+    _, rows, line = features.shape
+    plane = rows * line
+    across, down, work = _ACROSS * plane, _DOWN * plane, _WORK * plane
+    length = plane - 2 * line - 2 * WIDTH
+    for i in range(0, length, WIDTH):  # second differences along both axes cancel smooth shapes
+        at = across + i
+        above = load(features, at) - load(features, at + 1)
+        middle = load(features, at + line) - load(features, at + line + 1)
+        below = load(features, at + 2 * line) - load(features, at + 2 * line + 1)
+        store(features, work + i, magnitude((above + below - 2 * middle,)))
+    for step in (1, line):  # its mean over 7x7, in place
+        length -= 6 * step + WIDTH
+        for i in range(work, work + length, WIDTH):
+            summed = load(features, i)
+            for k in range(1, 7):
+                summed += load(features, i + k * step)
+            store(features, i, summed * (1 / 7))
+    for i in range(0, (rows - 2 * CONTEXT - _SPARE_ROWS) * line, WIDTH):
+        floor = load(features, work + i)
+        for k in range(1, 9):
+            floor = smaller((floor, load(features, work + i + k // 3 * 6 * line + k % 3 * 6)))
+        gradient, corner = vector((0,)), i + (CONTEXT - 1) * (line + 1)
+        for k in range(6):
+            gradient += magnitude((load(features, across + corner + k // 2 * line + k % 2),))
+            gradient += magnitude((load(features, down + corner + k % 2 * line + k // 2),))
+        store(features, _GRADIENT * plane + i, gradient * (1 / 12))
+        store(features, _ROUGHNESS * plane + i, load(features, work + i + 6 * line + 6) * 0.25)
+        store(features, _FLOOR * plane + i, floor * 0.5)

@@ -1,0 +1,95 @@
+"""`train_lista`: a new convolutional model, or a learned encoder for a dictionary model."""
+
+from typing import Any
+
+import numpy as np
+
+from napari_sparse_sr.models.base import Model
+from napari_sparse_sr.models.convolutional import ConvolutionalModel
+from napari_sparse_sr.models.convolutional.model import ATOM_COUNTS, STAGE_COUNTS
+from napari_sparse_sr.models.library import ModelLike, load_model
+from napari_sparse_sr.runtime.checks import whole_number
+from napari_sparse_sr.runtime.progress import Progress
+from napari_sparse_sr.training.best import Best
+from napari_sparse_sr.training.descent import descend, untrained
+from napari_sparse_sr.training.examples import gather_examples
+
+DEFAULT_ATOMS = 16
+DEFAULT_STAGES = 6
+DEFAULT_STEPS = 6000
+
+
+def train_lista(
+    images: Any,
+    model: ModelLike | None = None,
+    *,
+    scale: int | None = None,
+    atoms: int | None = None,
+    stages: int | None = None,
+    steps: int | None = None,
+    nu: float | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+    **data: Any,
+) -> Model:
+    """Train a convolutional model from scratch, or the LISTA encoder of a dictionary model.
+
+    Parameters
+    ----------
+    images : sequence of arrays
+        High-resolution examples.
+    model : dictionary model, optional
+        The model to give an encoder. Without it, a new convolutional model is trained.
+    scale : int, optional
+        By default the model's own, or 2.
+    atoms : int, optional
+        Codes per pixel of a convolutional model: a multiple of four, 16 by default.
+    stages, steps : int, optional
+        How many times the codes are shrunk, and how many batches to train on.
+    nu : float, optional
+        For an encoder, the weight of the patch error against the code error (Eq. 26).
+    progress : callable, optional
+        Receives the held-out curve. Raising `Stop` returns the best model so far.
+    **data
+        `degradation`, `low_res`, `placements`, `masks`, `rgb`, `axes` and `pixel_size`, as
+        `gather_examples` describes them.
+
+    Returns
+    -------
+    Model
+        A new model: the one that scored best on held-out regions.
+    """
+    if model is not None:
+        model = load_model(model, scale)
+        if isinstance(model, ConvolutionalModel) or atoms is not None:
+            raise ValueError(
+                "With a model, train_lista only adds an encoder to a dictionary model; "
+                "use customize to tune a convolutional one, or leave the model out."
+            )
+        from napari_sparse_sr.training.encoder import train_encoder
+
+        examples = gather_examples(images, model.scale, seed=seed, progress=progress, **data)
+        given = {"stages": stages, "steps": steps, "nu": nu}
+        options: dict[str, Any] = {name: v for name, v in given.items() if v is not None}
+        return train_encoder(model, examples, seed=seed, progress=progress, **options)
+
+    if nu is not None:
+        raise ValueError("nu weights an encoder's loss; pass a dictionary model or leave it out.")
+    atoms = whole_number("atoms", DEFAULT_ATOMS if atoms is None else atoms, 4, ATOM_COUNTS[-1])
+    if atoms not in ATOM_COUNTS:
+        raise ValueError(f"atoms must be a multiple of 4, not {atoms}.")
+    stages = whole_number("stages", DEFAULT_STAGES if stages is None else stages, 2, STAGE_COUNTS[-1])
+    steps = whole_number("steps", DEFAULT_STEPS if steps is None else steps)
+    examples = gather_examples(
+        images, 2 if scale is None else scale, seed=seed, progress=progress, **data
+    )
+    random = np.random.default_rng(seed)
+    start = untrained(examples.scale, atoms, stages, random)
+    message = "Training convolutional LISTA"
+    with Best[ConvolutionalModel](examples, progress) as best:
+        best.offer(start, message, 0, steps)
+        for done, trained in descend(
+            start, examples.draw, random, steps=steps, rate=4e-3, progress=progress, message=message
+        ):
+            best.offer(trained, message, done, steps)
+    return best.finished("convolutional LISTA", atoms=atoms, stages=stages, steps=steps)
