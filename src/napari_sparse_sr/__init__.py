@@ -10,13 +10,18 @@ _HOMES = {
     "Cancelled": "runtime.progress",
     "Degradation": "imaging.degradation",
     "Model": "models.base",
+    "Placement": "training.registration",
     "Stop": "runtime.progress",
     "Update": "runtime.progress",
+    "customize_denoiser": "training.denoising",
+    "denoise": "pipeline.denoise",
+    "estimate_sigma": "pipeline.noise",
     "list_models": "models.library",
     "load_model": "models.library",
     "selection_mask": "pipeline.upscale",
     "train_lista": "training.lista",
     "upscale": "pipeline.upscale",
+    "upscale_layer": "plugin.layers",
 }
 __all__ = [*_HOMES, "sparse"]
 

@@ -1,0 +1,176 @@
+"""A result to browse: cached tiles at full resolution, above coarser levels that show the input."""
+
+import itertools
+import math
+import threading
+import uuid
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from napari_sparse_sr.imaging.pixels import is_lazy, value_limits
+from napari_sparse_sr.imaging.resample import covering
+from napari_sparse_sr.pipeline.job import Job, Window, slices
+from napari_sparse_sr.pipeline.windows import Output, WindowedArray
+from napari_sparse_sr.runtime.progress import Progress
+
+TILE = 256
+_COARSEST_SIDE = 1024
+
+
+class TileCache:
+    """The most recently used tiles, up to `limit` bytes. Threads may share it."""
+
+    def __init__(self, limit: int):
+        self.limit, self.size = limit, 0
+        self._tiles: OrderedDict[Hashable, np.ndarray] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> np.ndarray | None:
+        with self._lock:
+            if key in self._tiles:
+                self._tiles.move_to_end(key)
+            return self._tiles.get(key)
+
+    def put(self, key: Hashable, tile: np.ndarray) -> None:
+        with self._lock:
+            if key not in self._tiles:
+                self._tiles[key] = tile
+                self.size += tile.nbytes
+            while self.size > self.limit:
+                self.size -= self._tiles.popitem(last=False)[1].nbytes
+
+
+#: One bound for all layers together.
+CACHE = TileCache(256 << 20)
+
+
+class Cached(WindowedArray):
+    """`array`, computed in square tiles of the plane `axes`, which are kept in `CACHE`."""
+
+    def __init__(self, array: WindowedArray, axes: tuple[int, int], rgb: bool):
+        super().__init__(array.shape, array.dtype)
+        self._array, self._axes, self._token = array, axes, uuid.uuid4().int
+        sides = [TILE if axis in axes else 1 for axis in range(self.ndim - rgb)]
+        #: napari rounds its requests to these, and so skips small pans altogether.
+        self.chunks = (*sides, *self.shape[len(sides) :])
+
+    def _compute(self, window: Window) -> np.ndarray:
+        lengths = [len(indices) for indices in window]
+        # A cut across many planes would recover a whole tile for each line that it shows.
+        is_cut = any(lengths[axis] == 1 < self.shape[axis] for axis in self._axes)
+        if is_cut or math.prod(lengths) * self.dtype.itemsize > CACHE.limit // 2:
+            return self._array[slices(window)]
+        pieces = [
+            [
+                range(start, min(start + side, length))
+                for start in range(indices.start // side * side, indices.stop, side)
+            ]
+            for indices, side, length in zip(window, self.chunks, self.shape, strict=True)
+        ]
+        tiles = {tile: CACHE.get((self._token, tile)) for tile in itertools.product(*pieces)}
+        for group in self._rectangles([tile for tile, pixels in tiles.items() if pixels is None]):
+            block = self._array[slices(_bounds(group))]
+            for tile in group:
+                tiles[tile] = pixels = block[slices(tile, _start(group[0]))].copy()
+                CACHE.put((self._token, tile), pixels)
+        whole = _bounds(list(tiles))
+        result = np.empty([len(indices) for indices in whole], self.dtype)
+        for tile, kept in tiles.items():
+            result[slices(tile, _start(whole))] = kept
+        return result[slices(window, _start(whole))]
+
+    def _rectangles(self, tiles: list[Window]) -> list[list[Window]]:
+        """`tiles`, in order, as few groups that each fill their bounds: a pan leaves an L."""
+        groups = [[tile] for tile in tiles]
+        for axis in reversed(range(self.ndim)):
+            merged: list[list[Window]] = []
+            for group in groups:
+                if merged and _continues(_bounds(merged[-1]), _bounds(group), axis):
+                    merged[-1] += group
+                else:
+                    merged.append(group)
+            groups = merged
+        return groups
+
+
+def _start(window: Window) -> list[int]:
+    return [indices.start for indices in window]
+
+
+def _bounds(tiles: list[Window]) -> Window:
+    return tuple(range(a.start, b.stop) for a, b in zip(tiles[0], tiles[-1], strict=True))
+
+
+def _continues(first: Window, second: Window, axis: int) -> bool:
+    return all(
+        a.stop == b.start if at == axis else a == b
+        for at, (a, b) in enumerate(zip(first, second, strict=True))
+    )
+
+
+class Sampled(WindowedArray):
+    """`source` on another grid over the same area, by its nearest pixels, in the type `dtype`."""
+
+    def __init__(self, source: Any, shape: tuple[int, ...], dtype: Any):
+        super().__init__(shape, dtype)
+        self._source = source
+
+    def _compute(self, window: Window) -> np.ndarray:
+        picks = [
+            covering(indices, length / own, own)
+            for indices, length, own in zip(window, self.shape, self._source.shape, strict=True)
+        ]
+        pixels = np.asarray(self._source[tuple(slice(int(p[0]), int(p[-1]) + 1) for p in picks)])
+        for axis, picked in enumerate(picks):
+            if self.shape[axis] != self._source.shape[axis]:
+                pixels = pixels[(slice(None),) * axis + (picked - picked[0],)]
+        if not np.can_cast(pixels.dtype, self.dtype):
+            limits = value_limits(self.dtype, np.dtype(float))
+            pixels = np.nan_to_num(pixels.astype(float)).clip(*limits)
+        return pixels.astype(self.dtype, copy=False)
+
+
+def viewing_levels(job: Job, sources: Sequence[Any], mask: Any = None) -> list[Any]:
+    """The output of `job` as a pyramid, from the levels of its input. Nothing is read yet.
+
+    A viewer shows a level until the next one fills the screen, so the steps below the first level
+    are at most two: otherwise it would recover many screens' worth of tiles.
+    """
+    axes, rgb = job.layout.axes, job.layout.rgb
+    levels: list[Any] = [Cached(Output(job, sources[0], mask), axes, rgb)]
+
+    def side(array: Any) -> int:
+        return max(array.shape[axis] for axis in axes)
+
+    def add(source: Any, shape: tuple[int, ...]) -> None:
+        as_it_is = not is_lazy(source) and (source.shape, source.dtype) == (shape, job.dtype)
+        levels.append(source if as_it_is else Cached(Sampled(source, shape, job.dtype), axes, rgb))
+
+    def add_half(source: Any) -> None:
+        halves = (math.ceil(levels[-1].shape[axis] / 2) for axis in axes)
+        add(source, job.layout.with_plane(source.shape, *halves))
+
+    coarser = [source for source in sources if side(source) < side(levels[0])]
+    while coarser and math.ceil(side(levels[-1]) / 2) > side(coarser[0]):
+        add_half(sources[0])
+    for source in coarser:
+        add(source, tuple(source.shape))
+    while side(levels[-1]) > _COARSEST_SIDE or len(levels) == 1:
+        add_half(sources[-1])
+    return levels
+
+
+def warm_up(job: Job, progress: Progress | None = None) -> None:
+    """Compile the kernels of `job` now, on made-up pixels, so that no viewer waits for them."""
+    plane = job.layout.with_plane(tuple(axis[:1] for axis in job.whole), *_corner(job))
+    window = (*plane[:-1], job.whole[-1]) if job.layout.rgb else plane
+    shape = [len(indices) for indices in job.source_window(window)]
+    pixels = np.random.default_rng(0).integers(0, 127, shape).astype(job.source_dtype)
+    job.compute(window, pixels, None, progress)
+
+
+def _corner(job: Job) -> list[range]:
+    return [job.whole[axis][:16] for axis in job.layout.axes]

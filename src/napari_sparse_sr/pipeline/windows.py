@@ -1,0 +1,71 @@
+"""Arrays that hold no pixels, and compute the window that is asked for."""
+
+import math
+import operator
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from napari_sparse_sr.pipeline.job import Job, Window, slices
+from napari_sparse_sr.pipeline.upscale import check_fits, fitted_mask
+from napari_sparse_sr.runtime.progress import Progress
+
+
+class WindowedArray(ABC):
+    """A lazy array. Indexing it with integers and slices gives a NumPy array."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any):
+        self.shape, self.dtype = tuple(map(int, shape)), np.dtype(dtype)
+        self.ndim, self.size = len(self.shape), math.prod(self.shape)
+
+    @abstractmethod
+    def _compute(self, window: Window) -> np.ndarray:
+        """The values in a window that is not empty."""
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        key = list(key) if isinstance(key, tuple) else [key]
+        named = [part for part in key if part is not Ellipsis]
+        if len(named) > self.ndim:
+            raise IndexError(f"An array with {self.ndim} axes can't take {len(named)} indices.")
+        gap = next((at for at, part in enumerate(key) if part is Ellipsis), len(key))
+        named[gap:gap] = [slice(None)] * (self.ndim - len(named))
+        window, inner = zip(*map(_span, named, self.shape), strict=True)
+        lengths = [len(indices) for indices in window]
+        check_fits(math.prod(lengths) * self.dtype.itemsize)
+        return (self._compute(window) if all(window) else np.empty(lengths, self.dtype))[inner]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
+    def __repr__(self) -> str:
+        return f"<lazy {self.dtype} array of shape {self.shape}>"
+
+
+def _span(index: Any, length: int) -> tuple[range, int | slice]:
+    """The indices from the lowest to the highest that `index` picks, and how to pick from those."""
+    if not isinstance(index, slice):
+        at = range(length)[operator.index(index)]
+        return range(at, at + 1), 0
+    picked = range(length)[index]
+    ends = sorted([picked[0], picked[-1]]) if picked else [0, -1]
+    return range(ends[0], ends[1] + 1), slice(None, None, picked.step)
+
+
+class Output(WindowedArray):
+    """The output of `job` for an image and a mask, of which only the needed part is read."""
+
+    def __init__(self, job: Job, image: Any, mask: Any = None, progress: Progress | None = None):
+        super().__init__(job.shape, job.dtype)
+        self._job, self._image, self._progress = job, image, progress
+        self._mask = fitted_mask(mask, job.layout)
+
+    def _compute(self, window: Window) -> np.ndarray:
+        job, mask = self._job, self._mask
+        whole = (*window[:-1], job.whole[-1]) if job.layout.rgb else window
+        needed = slices(job.source_window(whole))
+        if mask is not None:
+            parts = zip(needed, mask.shape, strict=False)
+            mask = np.asarray(mask[tuple(part if n > 1 else slice(None) for part, n in parts)])
+        result = job.compute(whole, np.asarray(self._image[needed]), mask, self._progress)
+        return result[slices(window, [indices.start for indices in whole])]

@@ -1,0 +1,1 @@
+"""Everything that touches napari: layers, widgets, the reader and writer, and the samples."""

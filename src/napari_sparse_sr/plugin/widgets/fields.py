@@ -1,0 +1,230 @@
+"""The controls that the widgets share. Text from users is never read as markup."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from magicgui import widgets
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSizePolicy, QToolButton
+
+from napari_sparse_sr.models.library import SUFFIX, list_models
+from napari_sparse_sr.plugin.snapshot import PROVENANCE
+
+MODEL_FILES = f"Models (*{SUFFIX})"
+_LIST_ROWS = 3
+_LABEL_LETTERS = 12
+
+
+def form(*fields: widgets.Widget, **options: Any) -> widgets.Container:
+    """Labelled controls, one under another."""
+    container = widgets.Container(widgets=fields, **options)
+    container.margins = (0, 0, 0, 0)
+    captions = {field.label for field in fields}
+    for label in container.native.findChildren(QLabel):
+        if container.labels and label.text() in captions:  # one width, across all forms
+            label.setMinimumWidth(_LABEL_LETTERS * label.fontMetrics().averageCharWidth())
+    return container
+
+
+def column(*parts: widgets.Widget) -> widgets.Container:
+    """Parts that take the whole width, one under another."""
+    return form(*parts, labels=False)
+
+
+def row(*parts: widgets.Widget, **options: Any) -> widgets.Container:
+    """Parts side by side."""
+    return form(*parts, layout="horizontal", labels=False, **options)
+
+
+class _SecondClickFilter(QObject):
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        return event.type() == QEvent.Type.MouseButtonDblClick
+
+
+def button(text: str, tooltip: str, action: Callable[[], object]) -> widgets.PushButton:
+    """A button for which a double click counts once."""
+    made = widgets.PushButton(text=text, tooltip=tooltip)
+    made.native.installEventFilter(_SecondClickFilter(made.native))
+    made.changed.connect(lambda: action())
+    return made
+
+
+class Note(widgets.Label):
+    """Wrapped plain text that takes no room while it is empty."""
+
+    def __init__(self, text: str = ""):
+        super().__init__()
+        self.native.setTextFormat(Qt.TextFormat.PlainText)
+        self.native.setWordWrap(True)
+        self.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.say(text)
+
+    def say(self, text: str) -> None:
+        self.value = text
+        if self.native.parent() is not None or not text:  # else it would open as a window
+            self.visible = bool(text)
+
+
+class Fold(widgets.Container):
+    """Controls under a heading that opens and closes."""
+
+    def __init__(self, title: str, tooltip: str, *parts: widgets.Widget):
+        self.content = column(*parts)
+        super().__init__(widgets=[self.content], labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.heading = QToolButton()
+        self.heading.setText(title)
+        self.heading.setToolTip(tooltip)
+        self.heading.setCheckable(True)
+        self.heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.heading.setStyleSheet("QToolButton { background: transparent; border: none; }")
+        self.heading.toggled.connect(self._show)
+        self.native.layout().insertWidget(0, self.heading)
+        self._show(False)
+
+    def _show(self, is_open: bool) -> None:
+        self.heading.setArrowType(Qt.ArrowType.DownArrow if is_open else Qt.ArrowType.RightArrow)
+        self.content.visible = is_open
+
+
+class Number(widgets.LineEdit):
+    """A number of any size, as image units need, or nothing."""
+
+    def __init__(self, label: str, tooltip: str, blank: str):
+        super().__init__(label=label, tooltip=tooltip)
+        self.native.setPlaceholderText(blank)
+
+    @property
+    def number(self) -> float | None:
+        try:
+            return float(self.value) if self.value.strip() else None
+        except ValueError:
+            raise ValueError(
+                f"{self.label} is {self.value!r}; type a number such as 2.5, or leave it empty."
+            ) from None
+
+
+class Choice(widgets.ComboBox):
+    """A drop-down list that long names don't widen, and whose choice survives a renaming."""
+
+    def __init__(self, label: str, tooltip: str, choices: Any):
+        super().__init__(label=label, tooltip=tooltip, choices=choices)
+        policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        self.native.setSizeAdjustPolicy(policy)
+        self.native.setMinimumContentsLength(8)
+
+    def reset_choices(self, *_: Any) -> None:
+        chosen = self.value
+        with self.changed.blocked():
+            super().reset_choices()
+            if chosen in self.choices:
+                self.value = chosen
+        if self.value != chosen:
+            self.changed.emit(self.value)
+
+
+class Choices(widgets.Select):
+    """A short list from which several can be chosen, and stay so through a renaming."""
+
+    def __init__(self, label: str, tooltip: str, choices: Any):
+        super().__init__(
+            label=label, tooltip=f"{tooltip} Ctrl-click picks several.", choices=choices
+        )
+        self.native.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.native.setFixedHeight(round((_LIST_ROWS + 1.5) * self.native.fontMetrics().height()))
+        self.native.setStyleSheet(
+            "QListWidget::item:selected { background: #4560c4; color: white }"
+        )
+
+    @property
+    def chosen(self) -> list[Any]:
+        """What is selected, in the order of the list and not of the clicks."""
+        selected = self.value
+        return [choice for choice in self.choices if choice in selected]
+
+    def reset_choices(self, *_: Any) -> None:
+        before = self.chosen
+        with self.changed.blocked():
+            self.native.clear()  # or new entries would only ever be appended
+            super().reset_choices()
+            self.value = [choice for choice in before if choice in self.choices]
+        if self.chosen != before:
+            self.changed.emit(self.value)
+
+
+def layer_names(viewer: ViewerModel, kinds: Any) -> list[tuple[str, Layer]]:
+    return [(layer.name, layer) for layer in viewer.layers if isinstance(layer, kinds)]
+
+
+def layer_choice(viewer: ViewerModel, kinds: Any, label: str, tooltip: str) -> Choice:
+    """One layer of `kinds`, or none."""
+    return Choice(label, tooltip, lambda _: [("none", None), *layer_names(viewer, kinds)])
+
+
+class ImageList(Choices):
+    """The viewer's images."""
+
+    def __init__(self, viewer: ViewerModel, label: str, tooltip: str):
+        super().__init__(label, tooltip, lambda _: layer_names(viewer, Image))
+        self._viewer = viewer
+
+    def follow_selection(self) -> None:
+        """Choose the images selected in the layer list, apart from this plugin's results."""
+        self.reset_choices()
+        inputs = [layer for layer in self.choices if PROVENANCE not in layer.metadata]
+        selected = [layer for layer in inputs if layer in self._viewer.layers.selection]
+        self.value = selected or self.chosen or (inputs or list(self.choices))[-1:]
+        if self.chosen:
+            self.native.scrollToItem(self.native.selectedItems()[0])
+
+    def required(self) -> list[Image]:
+        if not self.choices:
+            raise ValueError("There is no image layer; open an image, or try File > Open Sample.")
+        if not self.chosen:
+            raise ValueError(f"Nothing is chosen under {self.label}; click an image there.")
+        return self.chosen
+
+
+class ModelChoice(widgets.Container):
+    """One of `names`, or a file."""
+
+    def __init__(
+        self, label: str, tooltip: str, names: Callable[[], Sequence[Any]] = list_models
+    ) -> None:
+        self._files: list[Path] = []
+        self.choice = Choice(label, tooltip, lambda _: self._entries(names()))
+        browse = button("File…", "Use a model file that is not in the list.", self._browse)
+        super().__init__(
+            widgets=[self.choice, browse], layout="horizontal", labels=False, label=label
+        )
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setStretch(0, 1)
+
+    @property
+    def value(self) -> Any:
+        return self.choice.value
+
+    @value.setter
+    def value(self, model: Any) -> None:
+        if isinstance(model, Path) and model not in self._files:
+            self._files.append(model)
+        self.choice.reset_choices()
+        self.choice.value = model
+
+    def _entries(self, names: Sequence[Any]) -> list[tuple[str, Any]]:
+        named = [name if isinstance(name, tuple) else (name, name) for name in names]
+        return named + [(f"{path.name} ({path.parent})", path) for path in self._files]
+
+    def _browse(self) -> None:
+        if path := QFileDialog.getOpenFileName(self.native, "Choose a model", "", MODEL_FILES)[0]:
+            self.value = Path(path)
+
+
+def scale_field(tooltip: str) -> widgets.SpinBox:
+    """The whole scale that a model is made or scored for."""
+    return widgets.SpinBox(value=2, min=2, max=8, step=1, label="Scale", tooltip=tooltip)

@@ -1,0 +1,116 @@
+import dask.array as da
+import numpy as np
+import pytest
+from napari.settings import get_settings
+
+import napari_sparse_sr as ssr
+from napari_sparse_sr.pipeline.upscaling import Upscaling
+
+
+@pytest.fixture
+def widget(open_widget):
+    return open_widget("Upscale")
+
+
+def test_it_gives_what_the_function_gives(viewer, widget, press, cells, tmp_path):
+    ssr.load_model("clean").save(tmp_path / "mine.npz")
+    viewer.add_image(cells, name="<b>=cells")
+    widget.scale.value, widget.model.value = 3, tmp_path / "mine.npz"
+    widget.threshold.value, widget.dtype.value = "20", "float32"
+    assert "Done" in press(widget, widget.run_button)
+    expected = ssr.upscale(cells, 3, model=tmp_path / "mine.npz", threshold=20, dtype="float32")
+    np.testing.assert_array_equal(viewer.layers["<b>=cells x3"].data, expected)
+    assert widget.images.chosen == [viewer.layers[0]]
+
+
+def test_the_plane_can_be_other_axes(viewer, widget, press, cells):
+    viewer.add_image(np.stack([cells] * 5, axis=-1), scale=(1, 1, 4))
+    widget.axes.value = (0, 1)
+    press(widget, widget.run_button)
+    assert viewer.layers[-1].data.shape == (192, 224, 5)
+    assert viewer.layers[-1].scale.tolist() == [0.5, 0.5, 4]
+
+
+def test_channels_keep_their_order_and_are_not_shown_twice(viewer, widget, press, cells):
+    widget.images.value = viewer.add_image(np.stack([cells] * 2), channel_axis=0, name=["a", "b"])
+    press(widget, widget.run_button)
+    assert [layer.name for layer in viewer.layers] == ["a", "a x2", "b", "b x2"]
+    assert not viewer.layers["b"].visible
+
+
+def test_a_preview_covers_the_view_and_gives_way_to_the_next(viewer, widget, press, cells):
+    stack = np.stack([cells, cells[::-1]])
+    viewer.add_image(stack, scale=(3, 0.5, 0.5), name="stack")
+    viewer.dims.set_point(0, 3)
+    camera = viewer.scene.camera
+    camera.center, camera.zoom = (0, 20, 25), 60
+    for _ in range(2):
+        press(widget, widget.preview_button)
+    _, preview = viewer.layers
+    half = np.divide(viewer.canvas.size, 2 * 60)
+    seen = [(20, 25) - half, (20, 25) + half]
+    np.testing.assert_allclose(preview.extent.world[:, 1:], seen, atol=0.5)
+    (_, top), (y0, y1), (x0, x1) = preview.metadata["sparse_sr"]["window"]
+    np.testing.assert_allclose(preview.data[0], ssr.upscale(stack)[1, y0:y1, x0:x1], atol=1)
+    assert (top, preview.translate[0]) == (2, 3)
+    press(widget, widget.run_button)
+    assert [layer.name for layer in viewer.layers] == ["stack", "stack x2"]
+
+
+def test_a_made_mask_follows_the_slider_and_keeps_what_is_painted(viewer, widget, press, cells):
+    viewer.add_image(cells, scale=(0.3, 0.3), translate=(5, 7))
+    press(widget, widget.mask_maker.make_button)
+    mask = widget.mask.value
+    assert mask.data.mean() == pytest.approx(0.35, abs=0.02)
+    corner = np.argwhere(mask.data == 0)[0]
+    mask.brush_size = 1
+    mask.paint(corner, 1)
+    widget.mask_maker.threshold.value = 90
+    assert mask.data[tuple(corner)] == 1
+    assert widget.mask_maker.share.value.startswith("10% selected")
+    press(widget, widget.run_button)
+    np.testing.assert_array_equal(viewer.layers[1].data, ssr.upscale(cells, mask=mask.data))
+
+
+def test_a_mask_for_a_huge_stack_reads_one_coarse_plane(viewer, widget, press, cells):
+    def unread(block):
+        raise AssertionError("the finest level was read")
+
+    shape = (2, 96_000, 112_000)
+    finest = da.zeros(shape, dtype="u2", chunks=(1, 8000, 8000)).map_blocks(unread, meta=cells[:0])
+    levels = [finest, np.stack([cells, cells])]
+    image = viewer.add_image(levels, scale=(1, 0.1, 0.1), contrast_limits=(0, 3000), visible=False)
+    press(widget, widget.mask_maker.make_button)
+    mask = widget.mask.value
+    assert mask.editable
+    assert mask.data.shape == cells.shape
+    np.testing.assert_allclose(
+        mask.data_to_world((95.5, 111.5)), image.data_to_world((0, 95_999.5, 111_999.5))[1:]
+    )
+
+
+def test_an_empty_mask_is_pointed_out(viewer, widget, press, cells):
+    viewer.add_image(cells)
+    widget.mask.value = viewer.add_shapes()
+    assert "is empty" in press(widget, widget.run_button)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_lazy_result_recovers_only_what_is_in_view(
+    window, widget, press, qtbot, cells, monkeypatch, is_async
+):
+    monkeypatch.setattr(get_settings().experimental, "async_", is_async)
+    pixels = np.tile(cells, (2, 40, 40))
+    window.add_image([pixels, pixels[:, ::4, ::4]], scale=(1, 0.2, 0.2))
+    assert "as you browse" in press(widget, widget.run_button)
+    result, written, write = window.layers[-1], [], Upscaling._write
+    monkeypatch.setattr(
+        Upscaling, "_write", lambda *args: (written.append(args[2].size), write(*args))
+    )
+    assert widget.zoom_hint.visible
+    widget.zoom_button.native.click()
+    qtbot.waitUntil(lambda: not widget.zoom_hint.visible and result.loaded, timeout=30_000)
+    assert 0 < sum(written) <= np.prod(np.add(window.canvas.size, 2 * 256))
+    centre = np.array(window.scene.camera.center) * (0, 1, 1)
+    index = tuple(np.round(result.world_to_data(centre)).astype(int))
+    assert result.get_value(centre, world=True) == (0, result.data[0][index])
