@@ -5,6 +5,7 @@ import importlib
 import os
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import platformdirs
 
@@ -40,7 +41,8 @@ def stock_files() -> dict[str, dict[int, Path]]:
 def user_files() -> dict[str, Path]:
     """The files in the user's model folder by name."""
     paths = sorted(model_folder().glob(f"*{SUFFIX}"))
-    return {path.stem: path for path in paths if path.stem not in stock_files()}
+    named = {unquote(path.stem): path for path in paths}
+    return {name: path for name, path in named.items() if name not in stock_files()}
 
 
 def list_models() -> list[str]:
@@ -86,7 +88,7 @@ def load_family(name_or_path: ModelLike) -> dict[int, Model]:
             f"There is no model {str(name_or_path)!r}; "
             f"give a model file or one of {', '.join(list_models())}."
         )
-    model = _read_model(path, path.stem)
+    model = _read_model(path, unquote(path.stem))
     return {model.scale: model}
 
 

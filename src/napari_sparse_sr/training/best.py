@@ -21,11 +21,13 @@ class Best(Generic[Kind]):
         self._examples, self._progress = examples, progress
         self.model: Kind | None = None
         self.score = -math.inf
+        self.scores: list[float] = []
         self.stopped = False
 
     def offer(self, model: Kind, message: str, done: int = 0, total: int = 0) -> float:
         """Score `model` on the held-out pairs, keep it if it leads, and report it."""
         score = self._examples.score(model)
+        self.scores.append(score)
         if self.model is None or score > self.score:
             self.model, self.score = model, score
         curve = {"score": score, "baseline": self._examples.baseline, "model": model}

@@ -188,8 +188,7 @@ def gather_examples(
             found = simulated_regions(at, image, layout, mask, *size)
         else:
             twin = as_image(twins[at], "A low-resolution image")
-            both = (layout, layout_of(twin, rgb, axes))
-            found = real_regions(at, (image, twin), both, mask, placements[at], *size)
+            found = real_regions(at, image, twin, layout, mask, placements[at], *size)
         for region in found:
             report(progress, "Reading the examples", at, len(images))
             regions += [region] if _is_usable(region, scale) else []

@@ -49,7 +49,7 @@ def simulated_regions(
     rows, columns = (_edges(length // scale, side) * scale for length in layout.plane)
     counts = layout.with_plane(layout.grid, len(rows) - 1, len(columns) - 1)
     wanted = max(budget // int(rows[1] * columns[1] * layout.colours), 2)
-    places = _some(counts, wanted, random)
+    places = some_places(counts, wanted, random)
     if isinstance(mask, np.ndarray) and len(places) < math.prod(counts):
         # A small mask on a large image must not be missed.
         top, left = layout.axes
@@ -64,10 +64,33 @@ def simulated_regions(
             yield Region(np.ascontiguousarray(pixels[..., channel]), None, (number, y, x))
 
 
+def registered_plane(
+    image: Any,
+    twin: Any,
+    layout: Layout,
+    place: tuple[int, ...],
+    mask: Any,
+    scale: Any,
+    placement: Placement | None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The plane at `place` of `image` and of its low-resolution `twin`, on matching grids."""
+    if layout.with_plane(layout.shape, 1, 1) != layout.with_plane(tuple(twin.shape), 1, 1):
+        raise ValueError(
+            f"A pair has shapes {layout.shape} and {tuple(twin.shape)}; "
+            "give both the same planes and channels."
+        )
+    index = layout.with_plane(place, slice(None), slice(None))
+    # A lone plane is not indexed, which would load all of a lazy one.
+    high, low = (image, twin) if len(place) == 2 else (image[index], twin[index])
+    high = high if mask is None else _read(image, mask, index)
+    return register_pair(high, low, scale, placement)[:2]
+
+
 def real_regions(
     number: int,
-    images: tuple[Any, Any],
-    layouts: tuple[Layout, Layout],
+    image: Any,
+    twin: Any,
+    layout: Layout,
     mask: Any,
     placement: Placement | None,
     scale: int,
@@ -76,18 +99,10 @@ def real_regions(
     random: np.random.Generator,
 ) -> Iterator[Region]:
     """Regions of a high-resolution image, each with the same field of its low-resolution twin."""
-    layout = layouts[0]
-    counts, low_counts = (one.with_plane(one.grid, 1, 1) for one in layouts)
-    if (counts, layout.axes, layout.rgb) != (low_counts, layouts[1].axes, layouts[1].rgb):
-        raise ValueError(
-            f"Pair {number + 1} has shapes {layout.shape} and {layouts[1].shape}; "
-            "give both the same planes and channels."
-        )
-    for place in _some(counts, max(budget // math.prod(layout.plane), 1), random):
-        index = layout.with_plane(place, slice(None), slice(None))
-        high = images[0][index] if mask is None else _read(images[0], mask, index)
-        low = images[1] if len(place) == 2 else images[1][index]
-        high, low = map(np.atleast_3d, register_pair(high, low, scale, placement)[:2])
+    most = max(budget // math.prod(layout.plane), 1)
+    for place in some_places(layout.with_plane(layout.grid, 1, 1), most, random):
+        pair = registered_plane(image, twin, layout, place, mask, scale, placement)
+        high, low = map(np.atleast_3d, pair)
         rows, columns = (_edges(length, side) for length in low.shape[:2])
         for y, x, channel in np.ndindex(len(rows) - 1, len(columns) - 1, layout.colours):
             high_part, low_part = (
@@ -111,7 +126,8 @@ def _edges(length: int, side: int) -> np.ndarray:
     return np.linspace(0, length, max(1, length // side) + 1).astype(int)
 
 
-def _some(counts: tuple[int, ...], most: int, random: np.random.Generator) -> list[tuple[int, ...]]:
+def some_places(counts: tuple[int, ...], most: int, random: np.random.Generator) -> list[tuple[int, ...]]:
+    """Up to `most` random indices into an array of shape `counts`, in order."""
     chosen = np.sort(random.choice(math.prod(counts), min(most, math.prod(counts)), replace=False))
     return list(map(tuple, np.transpose(np.unravel_index(chosen, counts)).tolist()))
 

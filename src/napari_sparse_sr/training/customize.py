@@ -1,0 +1,172 @@
+"""`customize`: a specialist from a general model and a few images, or the original back."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from napari_sparse_sr.models.base import Model
+from napari_sparse_sr.models.convolutional import ConvolutionalModel
+from napari_sparse_sr.models.library import ModelLike, load_model
+from napari_sparse_sr.runtime.checks import number, whole_number
+from napari_sparse_sr.runtime.progress import Progress
+from napari_sparse_sr.training.best import Best
+from napari_sparse_sr.training.descent import descend
+from napari_sparse_sr.training.examples import (
+    Examples,
+    TooLittleDataError,
+    as_list,
+    gather_examples,
+)
+
+#: How many dB a customized model must gain on the held-out regions to be kept.
+MARGIN = 0.05
+DEFAULT_STEPS = 2000
+METHODS = {
+    "convolutional": "gradient descent with a penalty on distance from the original",
+    "dictionary": "C-KSVD",
+}
+_LEAST_HELD_OUT_PIXELS = 2000
+# The penalty's weight, for a loss relative to bicubic's error, times the pixels trained on.
+_PRIOR_PIXELS = 20.0
+RATE = 2e-3
+
+
+@dataclass(frozen=True)
+class Customization:
+    """The outcome of customizing: `model` is `original` unless it `improved`."""
+
+    model: Model
+    original: Model
+    improved: bool
+    method: str
+    message: str
+    #: Held-out PSNR of "bicubic", "original" and "customized"; empty with too little data.
+    scores: dict[str, float]
+
+
+def customize(model: ModelLike, images: Any, **options: Any) -> Model:
+    """Tune a model to images like `images`.
+
+    Parameters
+    ----------
+    model : name, path or Model
+        Where to start; it is not changed.
+    images : sequence of arrays, or None
+        High-resolution examples. With None, `low_res` and `degradation` give the images to be
+        upscaled and their optics, and the model learns from reducing them once more.
+    scale : int, optional
+        Which scale of a stock model.
+    strength : "auto" or float
+        The weight `gamma` of the penalty on distance from the original: 0 learns freely and
+        infinity changes nothing.
+    steps : int, optional
+        Batches of gradient descent, for a convolutional model.
+    seed, progress, degradation, low_res, placements, masks, rgb, axes, pixel_size
+        As for `train_lista`.
+
+    Returns
+    -------
+    Model
+        The customized model if it beats the original on held-out regions. Otherwise the
+        original, with a warning that says why. `customization` also gives the scores.
+    """
+    outcome = customization(model, images, **options)
+    if not outcome.improved:
+        warnings.warn(outcome.message, stacklevel=2)
+    return outcome.model
+
+
+def customization(
+    model: ModelLike,
+    images: Any,
+    *,
+    scale: int | None = None,
+    strength: str | float = "auto",
+    steps: int | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+    **data: Any,
+) -> Customization:
+    """`customize`, with the method, the held-out scores and a message for the user."""
+    original = load_model(model, scale)
+    method = METHODS[original.kind]
+    if strength not in ("auto", math.inf):
+        strength = number('strength, unless "auto",', strength)
+    steps = whole_number("steps", DEFAULT_STEPS if steps is None else steps)
+    if images is None:
+        images = data.pop("low_res", None)
+    if images is None or not (images := as_list(images)):
+        raise ValueError("Give at least one image to customize to.")
+
+    def kept(reason: str, scores: dict[str, float]) -> Customization:
+        message = f"The original model was kept: {reason}."
+        return Customization(original, original, False, method, message, scores)
+
+    try:
+        examples = gather_examples(
+            images, original.scale, seed=seed, varied=True, progress=progress, **data
+        )
+        if sum(np.isfinite(p.high).sum() for p in examples.held_out) < _LEAST_HELD_OUT_PIXELS:
+            raise TooLittleDataError
+    except TooLittleDataError:
+        return kept("there is too little to validate on; give more or larger images with detail", {})
+
+    with Best[Model](examples, progress) as best:
+        best.offer(original, "Scoring the original")
+        for *counts, candidate in _candidates(original, examples, strength, steps, seed, progress):
+            best.offer(candidate, f"Customizing by {method}", *counts)
+    assert best.model is not None
+    before = best.scores[0]
+    scores = {"bicubic": examples.baseline, "original": before, "customized": best.score}
+    if best.score < before + MARGIN:
+        return kept(f"nothing beat it by {MARGIN} dB on the held-out regions", scores)
+    tuned = best.finished(
+        f"customized by {method}",
+        customization=best.model.record["customization"],
+        original={"name": original.name, "checksum": original.checksum, "psnr": round(before, 3)},
+    )
+    seen = {*tuned.record["fingerprints"], *original.record.get("fingerprints", ())}
+    tuned = replace(tuned, record={**tuned.record, "fingerprints": sorted(seen)})
+    message = (
+        f"On held-out regions the customized model gains {best.score - before:.2f} dB over the "
+        f"original and {best.score - examples.baseline:.2f} dB over bicubic."
+    )
+    return Customization(tuned, original, True, method, message, scores)
+
+
+def _candidates(
+    original: Model,
+    examples: Examples,
+    strength: Any,
+    steps: int,
+    seed: int,
+    progress: Progress | None,
+) -> Iterator[tuple[int, int, Model]]:
+    """`(done, total, model)`, with the penalty's weight in each model's record."""
+    if strength == math.inf:
+        return
+    if not isinstance(original, ConvolutionalModel):
+        from napari_sparse_sr.training.ksvd import candidates
+
+        found = candidates(original, examples, strength=strength, seed=seed, progress=progress)
+        yield from ((0, 0, candidate) for candidate in found)
+        return
+    pixels = sum(region.high.size for region in examples.training) / examples.scale**2
+    gamma = _PRIOR_PIXELS / pixels if strength == "auto" else strength
+    start = replace(original, record={"customization": {"gamma": gamma, "steps": steps}})
+    for done, candidate in descend(
+        start,
+        examples.draw,
+        np.random.default_rng(seed),
+        steps=steps,
+        rate=RATE,
+        penalty=gamma,
+        checkpoints=10,
+        progress=progress,
+        message=f"Customizing by {METHODS[original.kind]}",
+    ):
+        yield done, steps, candidate
