@@ -1,0 +1,164 @@
+import json
+import pickle
+
+import dask.array as da
+import numpy as np
+import pytest
+import skimage.data
+from skimage.restoration import denoise_nl_means
+
+import napari_sparse_sr as ssr
+from napari_sparse_sr.imaging.metrics import psnr
+from napari_sparse_sr.models.patch_dictionary import dct_dictionary, load_dictionary
+from napari_sparse_sr.pipeline.denoise import plan_denoise
+
+CLEAN = skimage.data.camera()[100:228, 180:300].astype(np.float32)
+NOISY = CLEAN + np.random.default_rng(0).normal(0, 20, CLEAN.shape).astype(np.float32)
+
+
+def test_agrees_with_patches_coded_one_by_one():
+    image, atoms = NOISY[40:60, 50:75].astype(float), load_dictionary("dct").atoms
+    padded = np.pad(image, 7, "symmetric")
+    sums = np.zeros_like(padded)
+    for y, x in np.ndindex(len(image) + 7, image.shape[1] + 7):
+        patch = padded[y : y + 8, x : x + 8]
+        code = ssr.sparse.omp((patch - patch.mean()).ravel(), atoms, tolerance=64 * 23.0**2)
+        sums[y : y + 8, x : x + 8] += (code @ atoms).reshape(8, 8) + patch.mean()
+    result = ssr.denoise(image, 20, dictionary="dct")
+    np.testing.assert_allclose(result, sums[7:-7, 7:-7] / 64, atol=1e-3)
+
+
+def test_the_defaults_beat_the_dct_and_non_local_means():
+    rival = denoise_nl_means(NOISY, 5, 6, h=16, sigma=20)
+    scores = [psnr(one, CLEAN, 255) for one in (rival, ssr.denoise(NOISY, dictionary="dct"))]
+    assert psnr(ssr.denoise(NOISY), CLEAN, 255) > max(scores)
+
+
+def test_tiles_and_chunks_do_not_show():
+    whole = ssr.denoise(NOISY, 20)
+    np.testing.assert_allclose(ssr.denoise(NOISY, 20, tile=23), whole, atol=1e-3)
+    lazy = ssr.denoise(da.from_array(NOISY, 37), 20, tile=50)
+    assert isinstance(lazy, da.Array)
+    np.testing.assert_allclose(lazy.compute(), whole, atol=1e-3)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1e-12, 0), (1e12, 0), (1, 1e9), (1e200, 0)])
+def test_units_do_not_matter(gain, offset):
+    image = NOISY[:48, :48].astype(float)
+    difference = (ssr.denoise(image * gain + offset) - offset) / gain - ssr.denoise(image)
+    assert np.abs(difference).mean() < 1e-3
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 30), (30, 30)])
+@pytest.mark.parametrize("sigma", [None, 3])
+def test_a_flat_image_stays_flat(shape, sigma):
+    assert (ssr.denoise(np.full(shape, 0.3), sigma) == 0.3).all()
+
+
+def test_no_noise_changes_nothing():
+    np.testing.assert_array_equal(ssr.denoise(NOISY, 0), NOISY)
+
+
+def test_integers_are_rounded_and_clipped():
+    image = NOISY.clip(0, 255).astype(np.uint8)
+    result = ssr.denoise(image, 20)
+    assert result.dtype == np.uint8
+    np.testing.assert_array_equal(result, ssr.denoise(image, 20, dtype="f4").round().clip(0, 255))
+
+
+def test_planes_and_colours_go_one_by_one_and_alpha_is_kept():
+    planes = NOISY.reshape(4, 32, -1)
+    each = np.stack([ssr.denoise(plane, 20) for plane in planes], axis=-1)
+    stacked = np.moveaxis(planes, 0, -1)
+    np.testing.assert_array_equal(ssr.denoise(stacked, 20, axes=(0, 1), rgb=False), each)
+    np.testing.assert_array_equal(ssr.denoise(stacked, 20), np.dstack([each[..., :3], planes[3]]))
+
+
+def test_the_mask_only_chooses():
+    mask = np.zeros(NOISY.shape, bool)
+    mask[30:70, 5:50] = True
+    expected = np.where(mask, ssr.denoise(NOISY), NOISY)
+    np.testing.assert_allclose(ssr.denoise(NOISY, mask=mask), expected, atol=1e-3)
+
+
+def test_gaps_stay_where_they_are():
+    image = NOISY.copy()
+    image[20:24, 30], image[90, 90] = np.nan, np.inf
+    assert (np.isfinite(ssr.denoise(image)) == np.isfinite(image)).all()
+
+
+def test_a_lazy_image_needs_sigma():
+    lazy = da.from_array(NOISY)
+    with pytest.raises(ValueError, match="give sigma"):
+        ssr.denoise(lazy)
+    assert ssr.estimate_sigma(lazy) == ssr.estimate_sigma(NOISY) == pytest.approx(20, rel=0.1)
+
+
+def test_padding_and_blank_planes_do_not_lower_the_estimate():
+    padded = np.pad(NOISY, 100)
+    assert ssr.estimate_sigma(np.stack([padded, padded * 0])) == pytest.approx(20, rel=0.1)
+    assert ssr.estimate_sigma(np.tri(100)) == 0
+
+
+def test_a_quiet_channel_is_not_smoothed_for_a_noisy_one(caplog):
+    assert ssr.estimate_sigma(np.stack([NOISY, NOISY, NOISY / 10])) == pytest.approx(2, rel=0.1)
+    assert "each channel by itself" in caplog.text
+
+
+def test_a_huge_image_is_only_sampled():
+    class Counted:
+        shape, dtype, pixels = (50, 40_000, 40_000), np.dtype(float), 0
+
+        def __getitem__(self, index):
+            shape = np.broadcast_to(0, self.shape)[index].shape
+            self.pixels += np.prod(shape)
+            return np.random.default_rng(self.pixels).normal(0, 3, shape)
+
+    image = Counted()
+    assert ssr.estimate_sigma(image) == pytest.approx(3, rel=0.02)
+    assert image.pixels < 2e6
+
+
+def test_the_job_pickles_and_records_its_settings():
+    job = pickle.loads(pickle.dumps(plan_denoise(NOISY, 7)))
+    record = json.loads(json.dumps(job.provenance()))
+    assert (record["sigma"], record["models"][0]["checksum"]) == (7, load_dictionary().checksum)
+
+
+def test_atoms_may_come_as_an_array_of_any_length_and_mean():
+    atoms = dct_dictionary(5).atoms
+    given = np.vstack([np.ones(25), atoms * 1e9 + 1e8])
+    expected = ssr.denoise(NOISY, 20, dictionary=dct_dictionary(5))
+    assert np.abs(ssr.denoise(NOISY, 20, dictionary=given) - expected).mean() < 1e-2
+
+
+def test_a_dictionary_is_saved_and_loaded(tmp_path):
+    path, dictionary = tmp_path / "mine.npz", dct_dictionary(6)
+    dictionary.save(path)
+    assert (load_dictionary(path).name, load_dictionary(path).checksum) == (
+        "mine",
+        dictionary.checksum,
+    )
+    with pytest.raises(ValueError, match="already exists"):
+        dictionary.save(path)
+    path.write_bytes(path.read_bytes()[:-300])
+    with pytest.raises(ValueError, match="not a usable"):
+        load_dictionary(path)
+    ssr.load_model("clean").save(path, overwrite=True)
+    with pytest.raises(ValueError, match="for upscaling"):
+        load_dictionary(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"sigma": -1}, "sigma"),
+        ({"dictionary": "wavelets"}, "no dictionary"),
+        ({"dictionary": np.ones((5, 60))}, "square patch"),
+        ({"dictionary": np.ones((5, 64))}, "flat"),
+        ({"dictionary": np.full((5, 64), np.nan)}, "not finite"),
+    ],
+)
+def test_bad_arguments_are_refused(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        ssr.denoise(NOISY, **options)
