@@ -15,6 +15,7 @@ from napari_sparse_sr.models.features import FILTERS, window_span
 from napari_sparse_sr.models.patch_kernels import padded
 from napari_sparse_sr.models.patch_recovery import PatchRecovery
 from napari_sparse_sr.runtime.checks import choice, number, whole_number
+from napari_sparse_sr.runtime.progress import Progress
 from napari_sparse_sr.sparse.coding import Codes, checked_problem, collect_codes
 
 if TYPE_CHECKING:
@@ -131,7 +132,9 @@ class DictionaryModel(Model):
 
     @property
     def tile_shape(self) -> tuple[int, int]:
-        return (256, 256) if self.back_projection else (128, 128)
+        patches = 192 if self.back_projection else 128
+        side = min(max(patches * self.stride // self.scale, 64), 256)
+        return side, side
 
     def detail(
         self, tile: np.ndarray, origin: tuple[int, int], mask: np.ndarray | None = None
@@ -148,7 +151,7 @@ class DictionaryModel(Model):
         """What `low_atoms` codes, for rows of gradient `features` of unit length."""
         return features if self.projection is None else features @ self.projection
 
-    def code(self, signals: np.ndarray) -> "csr_array":
+    def code(self, signals: np.ndarray, progress: Progress | None = None) -> "csr_array":
         """The codes that the model's solver gives to rows of `signals`."""
         signals, _ = checked_problem(np.asarray(signals, np.float32), self.low_atoms)
         solver = self._recovery.solver
@@ -157,7 +160,7 @@ class DictionaryModel(Model):
         def code(batch: np.ndarray) -> Codes:
             return solver.solve(patch_solvers.product(batch, analysis, "solver input"))
 
-        return collect_codes(code, signals, len(self.low_atoms))
+        return collect_codes(code, signals, len(self.low_atoms), progress)
 
     @cached_property
     def _recovery(self) -> PatchRecovery:

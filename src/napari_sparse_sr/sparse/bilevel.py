@@ -12,10 +12,12 @@ from napari_sparse_sr.sparse.coding import Codes, extend_cholesky, solve_lower, 
 from napari_sparse_sr.sparse.lasso import lasso, lasso_batch
 from napari_sparse_sr.sparse.learning import batches, fit_atoms, into_unit_ball
 
+COUPLING = "Coupling the dictionaries"
 _BATCH, _CHUNK = 1024, 256
-_FIRST_STEP = 20.0
-_HALVING = 0.25
-_CLIP = 0
+# An atom's share of the gradient falls with the number of atoms, so the step grows with it.
+_FIRST_STEP_EACH = 0.12
+_SLOWING = 9  # the step falls as 1 / t, to a tenth at the end
+_LEAST_STEPS = 32
 
 
 class Coupling(NamedTuple):
@@ -46,11 +48,9 @@ class Coupling(NamedTuple):
             gram = low @ low.T
             return sum(map_threads(of_chunk, range(0, len(rows), _CHUNK))) / len(rows)
 
-    def best_high_atoms(
-        self, low: np.ndarray, high: np.ndarray, progress: Progress | None = None
-    ) -> np.ndarray:
+    def best_high_atoms(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The `Dx` within the unit ball that has the least loss with `low` (Eq. 11)."""
-        codes = lasso(self.signals, low, self.penalty, progress=progress)
+        codes = lasso(self.signals, low, self.penalty)
         codes.data *= self.weights.repeat(np.diff(codes.indptr))
         return fit_atoms(codes, self.targets * self.weights[:, None], high)
 
@@ -62,16 +62,17 @@ class Coupling(NamedTuple):
         fixed_high: bool,
         random: np.random.Generator,
         progress: Progress | None = None,
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """`Dy` and `Dx` after each pass of projected stochastic gradient descent."""
-        draws, steps = batches(len(self.signals), _BATCH, random), -(-len(self.signals) // _BATCH)
+    ) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+        """Steps done, steps in all, `Dy` and `Dx` after each pass of projected stochastic gradient descent."""
+        draws = batches(len(self.signals), _BATCH, random)
+        steps = max(-(-len(self.signals) // _BATCH), _LEAST_STEPS)
         for step in range(epochs * steps):
-            report(progress, "Coupling the dictionaries", step, epochs * steps)
-            rate = _FIRST_STEP / (1 + step / (_HALVING * epochs * steps))
+            report(progress, COUPLING, step, epochs * steps)
+            rate = _FIRST_STEP_EACH * len(low) / (1 + _SLOWING * step / (epochs * steps))
             low = into_unit_ball(low - rate * self.gradient(low, high, next(draws)))
             if (step + 1) % steps == 0:
                 high = high if fixed_high else self.best_high_atoms(low, high)
-                yield low, high
+                yield step + 1, epochs * steps, low, high
 
 
 @kernel

@@ -1,0 +1,157 @@
+"""Training the LISTA encoder of a dictionary model (Eq. 20 to 26)."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_sparse_sr.models.dictionary import DictionaryModel
+from napari_sparse_sr.models.encoder import MOST_STAGES, Encoder
+from napari_sparse_sr.runtime.checks import number, whole_number
+from napari_sparse_sr.runtime.progress import Progress, report
+from napari_sparse_sr.runtime.threads import map_threads, single_threaded_blas
+from napari_sparse_sr.sparse.learning import batches, unit_rows
+from napari_sparse_sr.training.best import Best
+from napari_sparse_sr.training.dictionary_data import (
+    principal_axes,
+    quick_to_score,
+    training_patches,
+)
+from napari_sparse_sr.training.examples import Examples
+from napari_sparse_sr.training.soap import Soap
+
+DEFAULT_STAGES = 2
+DEFAULT_STEPS = 1500
+DEFAULT_NU = 3.0
+_MESSAGE = "Training the encoder"
+_BATCH, _CHUNK = 1024, 256
+_RATE, _RETRAINING_RATE = 8e-3, 2e-3
+_CHECKPOINTS = 10
+
+Weights = dict[str, np.ndarray]
+
+
+class Lesson(NamedTuple):
+    """For each row: a signal in the encoder's basis, its exact code `z`, its target `x`, a weight."""
+
+    signals: np.ndarray
+    codes: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+
+
+def train_encoder(
+    model: DictionaryModel,
+    examples: Examples,
+    *,
+    stages: int | None = None,
+    steps: int = DEFAULT_STEPS,
+    nu: float = DEFAULT_NU,
+    samples: int = 200_000,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> DictionaryModel:
+    """`model` with the encoder that scores best on the held-out `examples`, as its solver.
+
+    The encoder `f` minimises `|z - f(y)|^2 / 2 + nu |f(y) Dx - x|^2 / 2`, where `z` is the exact
+    code: OMP's if that is the model's solver, and otherwise the lasso's. It starts from the model's
+    own encoder, unless there is none or `stages` is given; then it starts from ISTA.
+    """
+    if stages is not None or model.encoder is None:
+        stages = whole_number(
+            "stages", DEFAULT_STAGES if stages is None else stages, 1, MOST_STAGES
+        )
+    steps, nu = whole_number("steps", steps), number("nu", nu, 0, 1e6)
+    examples, random = quick_to_score(examples), np.random.default_rng(seed)
+    size, atoms = model.patch_size, len(model.low_atoms)
+    patches = training_patches(examples, size, samples, atoms, model.target, random, progress)
+    if model.target == "residual":
+        targets, weights = patches.targets / max(model.contrast, 1e-6), patches.weights
+    else:
+        targets, weights = unit_rows(patches.targets), np.ones_like(patches.weights)
+
+    with single_threaded_blas(), Best[DictionaryModel](examples, progress) as best:
+        signals = model.signals(patches.features)
+        exact = model.with_options(solver="lasso") if model.solver == "lista" else model
+        codes = exact.code(signals, progress)
+        encoder = model.encoder if stages is None else ista(model, signals, stages)
+        assert encoder is not None
+        signals = signals @ encoder.basis
+        learned = {
+            name: array.copy() for name, array in encoder.arrays().items() if name != "basis"
+        }
+        optimiser, peak = Soap(("filters", "feedback")), _RATE if stages else _RETRAINING_RATE
+
+        def gradient_of(rows: np.ndarray) -> Weights:
+            lesson = Lesson(signals[rows], codes[rows].toarray(), targets[rows], weights[rows])
+            return gradients(learned, lesson, model.high_atoms, nu)
+
+        def offer(done: int) -> None:
+            trained = replace(model, encoder=Encoder(encoder.basis, **learned), solver="lista")
+            best.offer(trained, _MESSAGE, done, steps)
+
+        offer(0)
+        for step, rows in zip(range(steps), batches(len(signals), _BATCH, random), strict=False):
+            report(progress, _MESSAGE, step, steps)
+            parts = map_threads(gradient_of, np.array_split(rows, -(-len(rows) // _CHUNK)))
+            total = {
+                name: sum(part[name] for part in parts) / len(rows)
+                for name in learned
+                if learned[name].size
+            }
+            rate = peak * min((step + 1) / 20, 1, (steps - step) / (0.8 * steps))
+            for name, direction in optimiser.directions(total).items():
+                learned[name] -= rate * direction
+            np.maximum(learned["thresholds"], 0, out=learned["thresholds"])
+            if (step + 1) * _CHECKPOINTS // steps > step * _CHECKPOINTS // steps:
+                offer(step + 1)
+
+    settings = {"stages": len(encoder.filters), "steps": steps, "nu": nu, "samples": len(signals)}
+    trained = best.finished("LISTA encoder", **settings)
+    # Scoring must know about both sets of training images.
+    seen = sorted({*model.record.get("fingerprints", ()), *examples.record["fingerprints"]})
+    return replace(
+        trained, record={**model.record, "fingerprints": seen, "encoder": trained.record}
+    )
+
+
+def ista(model: DictionaryModel, signals: np.ndarray, stages: int) -> Encoder:
+    """The first `stages` steps of ISTA (Eq. 21 to 23), within the subspace that `signals` fill."""
+    basis, _ = principal_axes(signals, 0.999)
+    atoms = model.low_atoms @ basis
+    curvature = max(np.linalg.norm(atoms, 2) ** 2, 1e-3)  # the paper's L
+    return Encoder(
+        basis=basis,
+        filters=np.repeat([atoms.T / curvature], stages, axis=0),
+        feedback=np.repeat([atoms], stages - 1, axis=0),
+        thresholds=np.full((stages, len(atoms)), model.penalty / curvature),
+    )
+
+
+def gradients(learned: Weights, lesson: Lesson, high_atoms: np.ndarray, nu: float) -> Weights:
+    """The gradient of Eq. 26, summed over the rows of `lesson`, for each of the `learned` arrays."""
+    filters, feedback, thresholds = (
+        learned[name] for name in ("filters", "feedback", "thresholds")
+    )
+    lefts, codes = [], []
+    for stage, limit in enumerate(thresholds):
+        lefts.append(lesson.signals - codes[-1] @ feedback[stage - 1] if stage else lesson.signals)
+        code = lefts[-1] @ filters[stage]
+        if stage:
+            code += codes[-1]
+        code -= np.minimum(np.maximum(code, -limit), limit)
+        codes.append(code)
+
+    slope = (nu * (codes[-1] @ high_atoms - lesson.targets)) @ high_atoms.T
+    slope += codes[-1] - lesson.codes
+    slope *= lesson.weights[:, None] ** 2
+    result = {name: np.empty_like(array) for name, array in learned.items()}
+    for stage in reversed(range(len(filters))):
+        slope *= codes[stage] != 0
+        result["thresholds"][stage] = -np.einsum("ij,ij->j", slope, np.sign(codes[stage]))
+        result["filters"][stage] = lefts[stage].T @ slope
+        if stage:
+            through_left = slope @ filters[stage].T
+            result["feedback"][stage - 1] = -codes[stage - 1].T @ through_left
+            slope -= through_left @ feedback[stage - 1].T
+    return result
