@@ -188,7 +188,7 @@ class DictionaryModel(Model):
     def from_parts(
         cls, settings: dict[str, Any], arrays: dict[str, np.ndarray], **common: Any
     ) -> Self:
-        own = {name: array for name, array in arrays.items() if not name.startswith(_ENCODER)}
+        own: dict[str, Any] = {n: a for n, a in arrays.items() if not n.startswith(_ENCODER)}
         rest = {name.removeprefix(_ENCODER): arrays[name] for name in arrays.keys() - own}
         return cls(encoder=Encoder(**rest) if rest else None, **settings, **own, **common)
 

@@ -177,7 +177,7 @@ def _list_nonzeros(dense: np.ndarray, codes: Codes) -> None:
 
 @kernel
 def restore_contrast(patches: np.ndarray, centred: np.ndarray, contrast: float) -> None:
-    """Eq. 19 less bicubic: give `patches` `contrast` times the length of `centred`, then subtract."""
+    """Eq. 19 less bicubic: `patches` at `contrast` times the length of `centred`, minus that."""
     for row in range(len(patches)):
         length = _length(patches, row)
         # A code that fades to nothing must fade to bicubic, and not flip between directions.

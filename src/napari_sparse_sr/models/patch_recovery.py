@@ -48,7 +48,7 @@ class PatchRecovery:
         ]
         sums = scratch("patch sums", (lengths[0] + 2 * size, lengths[1] + 2 * size))
         sums.fill(0)
-        for phase in itertools.product(self.phases, repeat=2):
+        for phase in itertools.product(self.phases, self.phases):
             down, across = (at[at % scale == own] for at, own in zip(starts, phase, strict=True))
             if wanted is None:
                 tops, lefts = down.repeat(len(across)), np.tile(across, len(down))

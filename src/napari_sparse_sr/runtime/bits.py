@@ -3,10 +3,12 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from napari_sparse_sr.runtime.vectors import WIDTH
+
+# numba supplies the first argument, which its annotations don't say.
+intrinsic: Any = extending.intrinsic
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Sparse coding and dictionary updates. Signals and atoms are rows, and nothing here knows images."""
+"""Sparse coding and dictionary updates. Signals and atoms are rows; nothing here knows images."""
 
 from napari_sparse_sr.sparse.classifier import Classifier
 from napari_sparse_sr.sparse.ksvd import customize_dictionary, ksvd, rank_gammas

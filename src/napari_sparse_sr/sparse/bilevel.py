@@ -46,7 +46,7 @@ class Coupling(NamedTuple):
 
         with single_threaded_blas():
             gram = low @ low.T
-            return sum(map_threads(of_chunk, range(0, len(rows), _CHUNK))) / len(rows)
+            return np.sum(map_threads(of_chunk, range(0, len(rows), _CHUNK)), axis=0) / len(rows)
 
     def best_high_atoms(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The `Dx` within the unit ball that has the least loss with `low` (Eq. 11)."""
@@ -63,7 +63,7 @@ class Coupling(NamedTuple):
         random: np.random.Generator,
         progress: Progress | None = None,
     ) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
-        """Steps done, steps in all, `Dy` and `Dx` after each pass of projected stochastic gradient descent."""
+        """Steps done, steps in all, `Dy` and `Dx`, after each pass of projected descent."""
         draws = batches(len(self.signals), _BATCH, random)
         steps = max(-(-len(self.signals) // _BATCH), _LEAST_STEPS)
         for step in range(epochs * steps):

@@ -1,4 +1,4 @@
-"""What the solvers share: checking a problem, coding it in batches on threads, and Cholesky steps."""
+"""What the solvers share: checking a problem, coding batches on threads, and Cholesky steps."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,7 +19,7 @@ _BATCH = 256
 
 
 class Codes(NamedTuple):
-    """Room for a batch of codes: row `i` has `values[i, :counts[i]]` at `indices[i, :counts[i]]`."""
+    """A batch of codes: row `i` has `values[i, :counts[i]]` at `indices[i, :counts[i]]`."""
 
     indices: np.ndarray
     values: np.ndarray

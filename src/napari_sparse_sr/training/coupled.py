@@ -1,4 +1,4 @@
-"""`train_coupled`: a dictionary model by joint training (Eq. 5) or coupled training (Algorithm 1)."""
+"""`train_coupled`: a dictionary model by joint (Eq. 5) or coupled training (Algorithm 1)."""
 
 from dataclasses import replace
 from typing import Any
@@ -58,7 +58,7 @@ def train_coupled(
         The enlargement, from 2 to 8.
     method : {"coupled", "joint", "ksvd"}
         Minimise the error of the recovered patch through the lasso, code both patches as one
-        signal, or use PCA, K-SVD and OMP. The options from `form` to `fixed_high` are not for "ksvd".
+        signal, or use PCA, K-SVD and OMP. "ksvd" ignores `form` to `fixed_high`.
     atoms, samples : int
         The size of the dictionaries, and the most pairs of patches to train on.
     patch_size : int, optional
@@ -97,7 +97,7 @@ def train_coupled(
     target = FORMS[choice("form", form, tuple(FORMS))]
     penalty, gamma = number("penalty", penalty, 0.001, 0.5), number("gamma", gamma, 0.001, 1)
     epochs, start = whole_number("epochs", epochs), choice("start", start, STARTS)
-    choice("method", method, METHODS)
+    method, fixed_high = choice("method", method, METHODS), bool(fixed_high)
     examples = quick_to_score(gather_examples(images, scale, seed=seed, progress=progress, **data))
     settings: dict[str, Any] = {"atoms": atoms, "samples": samples}
     if method == "ksvd":
@@ -109,40 +109,24 @@ def train_coupled(
     random = np.random.default_rng(seed)
     patches = training_patches(examples, size, samples, least, target, random, progress)
     settings |= {"samples": len(patches.features), "form": form}
+    is_coupled, jointly = method == "coupled", method == "joint" or start == "joint"
     with single_threaded_blas(), Best[DictionaryModel](examples, progress) as best:
         pairs, fitted = (_residual_form if target == "residual" else _paper_form)(patches)
         problem = Coupling(*pairs, penalty, gamma)
-        low, high = _first_atoms(
-            problem, atoms, method == "joint" or start == "joint", random, progress
-        )
-        if method == "coupled" and start == "joint" and not fixed_high:
+        low, high = _first_atoms(problem, atoms, jointly, random, progress)
+        if is_coupled and jointly and not fixed_high:
             high = problem.best_high_atoms(low, high)
-        model = DictionaryModel(
-            scale=scale,
-            patch_size=size,
-            low_atoms=low,
-            high_atoms=high,
-            target=target,
-            overlap=max(size - scale, 0),
-            penalty=penalty,
-            **fitted,
-        )
-        if method == "coupled":
-            settings |= {
-                "gamma": gamma,
-                "epochs": epochs,
-                "start": start,
-                "fixed_high": bool(fixed_high),
-            }
-        message, counts = COUPLING if method == "coupled" else "Scoring", [0, 0]
+        fitted |= {"patch_size": size, "overlap": max(size - scale, 0), "penalty": penalty}
+        model = DictionaryModel(scale=scale, low_atoms=low, high_atoms=high, **fitted)
+        passes = problem.descend(low, high, epochs * is_coupled, fixed_high, random, progress)
+        message, done, total = COUPLING if is_coupled else "Joint training", 0, 0
         best.offer(model, message)
-        if method == "coupled":
-            for *counts, low, high in problem.descend(
-                low, high, epochs, fixed_high, random, progress
-            ):
-                best.offer(replace(model, low_atoms=low, high_atoms=high), message, *counts)
+        for done, total, low, high in passes:
+            best.offer(replace(model, low_atoms=low, high_atoms=high), message, done, total)
         if target == "residual" and best.model is not None:
-            best.offer(best.model.with_options(back_projection=True), message, *counts)
+            best.offer(best.model.with_options(back_projection=True), message, done, total)
+    if is_coupled:
+        settings |= {"gamma": gamma, "epochs": epochs, "start": start, "fixed_high": fixed_high}
     return best.finished(f"{method} dictionary training", **settings)
 
 
@@ -155,7 +139,7 @@ def _paper_form(patches: Patches) -> _Form:
     true = patches.weights * np.linalg.norm(patches.targets, axis=1)
     smooth = patches.weights * patches.bicubic_norms
     pairs = patches.features, unit_rows(patches.targets), np.ones_like(patches.weights)
-    return pairs, {"contrast": float(true @ smooth / (smooth @ smooth))}
+    return pairs, {"target": "patch", "contrast": float(true @ smooth / (smooth @ smooth))}
 
 
 def _residual_form(patches: Patches) -> _Form:

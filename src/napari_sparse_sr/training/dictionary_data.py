@@ -31,10 +31,12 @@ def training_patches(
     target: str,
     random: np.random.Generator,
     progress: Progress | None,
+    stride: int = 1,
 ) -> Patches:
     """From `least` to `samples` patches for a model with this `target`.
 
-    For "patch" they are drawn evenly, as in the paper, and otherwise by contrast.
+    For "patch" they are drawn evenly, as in the paper, and otherwise by contrast. They start
+    on the phases of the input's grid that `stride` meets.
     """
     if samples > (most := min(MOST_SAMPLES, _MOST_FEATURES // (4 * patch_size**2))):
         raise ValueError(
@@ -49,6 +51,7 @@ def training_patches(
         samples,
         random,
         target,
+        stride,
         by_contrast=is_residual,
         progress=progress,
     )

@@ -1,5 +1,7 @@
 """Training the LISTA encoder of a dictionary model (Eq. 20 to 26)."""
 
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,7 +34,7 @@ Weights = dict[str, np.ndarray]
 
 
 class Lesson(NamedTuple):
-    """For each row: a signal in the encoder's basis, its exact code `z`, its target `x`, a weight."""
+    """In each row: a signal in the encoder's basis, its exact code `z`, target `x` and weight."""
 
     signals: np.ndarray
     codes: np.ndarray
@@ -57,10 +59,7 @@ def train_encoder(
     code: OMP's if that is the model's solver, and otherwise the lasso's. It starts from the model's
     own encoder, unless there is none or `stages` is given; then it starts from ISTA.
     """
-    if stages is not None or model.encoder is None:
-        stages = whole_number(
-            "stages", DEFAULT_STAGES if stages is None else stages, 1, MOST_STAGES
-        )
+    stages = None if stages is None else whole_number("stages", stages, 1, MOST_STAGES)
     steps, nu = whole_number("steps", steps), number("nu", nu, 0, 1e6)
     examples, random = quick_to_score(examples), np.random.default_rng(seed)
     size, atoms = model.patch_size, len(model.low_atoms)
@@ -74,45 +73,52 @@ def train_encoder(
         signals = model.signals(patches.features)
         exact = model.with_options(solver="lasso") if model.solver == "lista" else model
         codes = exact.code(signals, progress)
-        encoder = model.encoder if stages is None else ista(model, signals, stages)
-        assert encoder is not None
-        signals = signals @ encoder.basis
-        learned = {
-            name: array.copy() for name, array in encoder.arrays().items() if name != "basis"
-        }
-        optimiser, peak = Soap(("filters", "feedback")), _RATE if stages else _RETRAINING_RATE
+        if stages is None and model.encoder is not None:
+            start, rate = model.encoder, _RETRAINING_RATE
+        else:
+            start, rate = ista(model, signals, stages or DEFAULT_STAGES), _RATE
+        signals = signals @ start.basis
 
-        def gradient_of(rows: np.ndarray) -> Weights:
+        def gradient(learned: Weights, rows: np.ndarray) -> Weights:
             lesson = Lesson(signals[rows], codes[rows].toarray(), targets[rows], weights[rows])
             return gradients(learned, lesson, model.high_atoms, nu)
 
-        def offer(done: int) -> None:
-            trained = replace(model, encoder=Encoder(encoder.basis, **learned), solver="lista")
-            best.offer(trained, _MESSAGE, done, steps)
+        draws = batches(len(signals), _BATCH, random)
+        for done, encoder in _descend(start, gradient, draws, steps, rate, progress):
+            best.offer(replace(model, encoder=encoder, solver="lista"), _MESSAGE, done, steps)
 
-        offer(0)
-        for step, rows in zip(range(steps), batches(len(signals), _BATCH, random), strict=False):
-            report(progress, _MESSAGE, step, steps)
-            parts = map_threads(gradient_of, np.array_split(rows, -(-len(rows) // _CHUNK)))
-            total = {
-                name: sum(part[name] for part in parts) / len(rows)
-                for name in learned
-                if learned[name].size
-            }
-            rate = peak * min((step + 1) / 20, 1, (steps - step) / (0.8 * steps))
-            for name, direction in optimiser.directions(total).items():
-                learned[name] -= rate * direction
-            np.maximum(learned["thresholds"], 0, out=learned["thresholds"])
-            if (step + 1) * _CHECKPOINTS // steps > step * _CHECKPOINTS // steps:
-                offer(step + 1)
-
-    settings = {"stages": len(encoder.filters), "steps": steps, "nu": nu, "samples": len(signals)}
+    settings = {"stages": len(start.filters), "steps": steps, "nu": nu, "samples": len(signals)}
     trained = best.finished("LISTA encoder", **settings)
     # Scoring must know about both sets of training images.
     seen = sorted({*model.record.get("fingerprints", ()), *examples.record["fingerprints"]})
-    return replace(
-        trained, record={**model.record, "fingerprints": seen, "encoder": trained.record}
-    )
+    record = {**model.record, "fingerprints": seen, "encoder": trained.record}
+    return replace(trained, record=record)
+
+
+def _descend(
+    start: Encoder,
+    gradient: Callable[[Weights, np.ndarray], Weights],
+    draws: Iterator[np.ndarray],
+    steps: int,
+    rate: float,
+    progress: Progress | None,
+) -> Iterator[tuple[int, Encoder]]:
+    """`(steps done, encoder)` at the start and at evenly spaced checkpoints."""
+    learned = {name: array.copy() for name, array in start.arrays().items() if name != "basis"}
+    names = [name for name, array in learned.items() if array.size]
+    optimiser = Soap(("filters", "feedback"))
+    yield 0, start
+    for step, rows in zip(range(steps), draws, strict=False):
+        report(progress, _MESSAGE, step, steps)
+        chunks = np.array_split(rows, -(-len(rows) // _CHUNK))
+        parts = map_threads(functools.partial(gradient, learned), chunks)
+        total = {name: np.sum([part[name] for part in parts], axis=0) for name in names}
+        length = rate * min((step + 1) / 20, 1, (steps - step) / (0.8 * steps))
+        for name, direction in optimiser.directions(total).items():
+            learned[name] -= length * direction
+        np.maximum(learned["thresholds"], 0, out=learned["thresholds"])
+        if (step + 1) * _CHECKPOINTS // steps > step * _CHECKPOINTS // steps:
+            yield step + 1, Encoder(start.basis, **learned)
 
 
 def ista(model: DictionaryModel, signals: np.ndarray, stages: int) -> Encoder:
@@ -129,11 +135,12 @@ def ista(model: DictionaryModel, signals: np.ndarray, stages: int) -> Encoder:
 
 
 def gradients(learned: Weights, lesson: Lesson, high_atoms: np.ndarray, nu: float) -> Weights:
-    """The gradient of Eq. 26, summed over the rows of `lesson`, for each of the `learned` arrays."""
+    """The gradient of Eq. 26, summed over the rows of `lesson`, for each `learned` array."""
     filters, feedback, thresholds = (
         learned[name] for name in ("filters", "feedback", "thresholds")
     )
-    lefts, codes = [], []
+    lefts: list[np.ndarray] = []
+    codes: list[np.ndarray] = []
     for stage, limit in enumerate(thresholds):
         lefts.append(lesson.signals - codes[-1] @ feedback[stage - 1] if stage else lesson.signals)
         code = lefts[-1] @ filters[stage]

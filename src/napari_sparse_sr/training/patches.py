@@ -112,7 +112,7 @@ def _candidates(
 
 
 def _read(places: _Places, scale: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The windows and the true patches in float64, as differences to the windows' middle pixels."""
+    """The windows and the true patches, as differences to the windows' middle pixels."""
     pair, phase, maps, rows, columns = places
     tops, lefts = rows + maps.corner[0], columns + maps.corner[1]
     windows = np.empty((len(rows), len(maps.features)), np.float32)
@@ -126,7 +126,7 @@ def _read(places: _Places, scale: int, size: int) -> tuple[np.ndarray, np.ndarra
 def _draw(
     lengths: np.ndarray, count: int, by_contrast: bool, random: np.random.Generator
 ) -> np.ndarray:
-    """A weight for `count` of the candidates with features of these `lengths`, and zero for others."""
+    """Weights for `count` of the candidates whose features have `lengths`; zero for the rest."""
     if not lengths.any():
         raise ValueError(
             "The training images have no usable patch; give larger images that show some structure."
