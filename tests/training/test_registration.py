@@ -26,7 +26,7 @@ def test_an_aligned_pair_comes_through_unchanged(degradation, scale):
     pair = register_pair(high, low, scale)
     np.testing.assert_array_equal(pair.low, low)
     np.testing.assert_array_equal(pair.high, high[: scale * len(low), : scale * low.shape[1]])
-    assert pair[2:] == ((0, 0), (1,), (0,))
+    assert pair[2:] == ((0, 0), (1,), (0,), (0, 0))
 
 
 @pytest.mark.parametrize("stated_ratio", [2.37, 2.42])
@@ -36,6 +36,7 @@ def test_a_drifted_field_at_another_gain_lands_on_the_overview(stated_ratio):
     pair = register_pair(high, overview, 2, Placement(stated_ratio, (64, 36)))
     np.testing.assert_array_equal(pair.low, overview[61:132, 42:104])
     np.testing.assert_allclose(pair.high, scene((142, 124), 0.5, (61, 42)), atol=1.0)
+    assert pair.origin == (61, 42)
     assert pair.gain[0] == pytest.approx(4, rel=0.02)
     if stated_ratio == 2.37:
         assert pair.shift == pytest.approx((-3.7, 5.6), abs=0.03)

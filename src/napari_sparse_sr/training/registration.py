@@ -73,6 +73,8 @@ class Registered(NamedTuple):
     #: For each channel, the truth was multiplied by `gain`, and `offset` was added.
     gain: tuple[float, ...]
     offset: tuple[float, ...]
+    #: The row and column of the first pixel of `low` in the image that it was cropped from.
+    origin: tuple[int, int]
 
 
 def register_pair(
@@ -111,7 +113,7 @@ def register_pair(
             f"The truth is only {ratio.min():.3g} times finer than the low-resolution image, too "
             f"little for x{scale}; check their order and pixel sizes, or choose a smaller scale."
         )
-    truth, overview, offset, drift = _read_overlap(high, low, ratio, offset)
+    truth, overview, offset, corner, drift = _read_overlap(high, low, ratio, offset)
     placed = Field(truth, ratio, offset)
     field = align(placed, overview, drift, scale)
     window = field.window(overview.shape)
@@ -123,7 +125,8 @@ def register_pair(
     if len(low.shape) == 2:
         result, cropped = result[..., 0], cropped[..., 0]
     rows, columns = (field.centre - placed.centre).tolist()
-    return Registered(result, cropped.copy(), (rows, columns), gain, level)
+    top, left = (int(at + part.start) for at, part in zip(corner, window, strict=True))
+    return Registered(result, cropped.copy(), (rows, columns), gain, level, (top, left))
 
 
 def usable_pixels(image: Any) -> np.ndarray:
@@ -160,8 +163,8 @@ def _same_field(high: tuple[int, ...], low: tuple[int, ...]) -> Placement:
 
 def _read_overlap(
     high: Any, low: Any, ratio: np.ndarray, offset: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """The parts of both that can overlap, the offset between those, and the drift to allow."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
+    """The parts that can overlap, their offset, where `low` was cut, and the drift to allow."""
     high_size, low_size = np.array(high.shape[:2]), np.array(low.shape[:2])
     start, stop = np.maximum(offset, 0), np.minimum(offset + high_size / ratio, low_size)
     if (stop - start).min() < LEAST_SIDE:
@@ -184,4 +187,4 @@ def _read_overlap(
         high, (start - spare - offset) * ratio, (stop + spare - offset) * ratio
     )
     overview, low_corner = read(low, start - drift, stop + drift)
-    return truth, overview, offset + high_corner / ratio - low_corner, drift
+    return truth, overview, offset + high_corner / ratio - low_corner, low_corner, drift
