@@ -9,6 +9,7 @@ from typing import Any
 _HOMES = {
     "Cancelled": "runtime.progress",
     "Degradation": "imaging.degradation",
+    "Image": "io.image",
     "Model": "models.base",
     "Placement": "training.registration",
     "Stop": "runtime.progress",
@@ -20,11 +21,15 @@ _HOMES = {
     "evaluate": "training.evaluate",
     "list_models": "models.library",
     "load_model": "models.library",
+    "process_files": "io.batch",
+    "read_image": "io.read",
     "selection_mask": "pipeline.upscale",
+    "stack_channels": "io.channels",
     "train_coupled": "training.coupled",
     "train_lista": "training.lista",
     "upscale": "pipeline.upscale",
     "upscale_layer": "plugin.layers",
+    "write_image": "io.write",
 }
 __all__ = [*_HOMES, "sparse"]
 

@@ -1,0 +1,175 @@
+"""What `upscale` and `denoise` share: inputs, outputs, crops, masks, batches and the cluster."""
+
+import argparse
+import contextlib
+import math
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from napari_sparse_sr.cli.console import FAILED, Bar, add_overwrite, add_quiet, say, sentence
+from napari_sparse_sr.runtime.progress import Cancelled
+
+if TYPE_CHECKING:
+    from napari_sparse_sr.io.image import Image
+
+#: Makes the lazy result from an image and the keyword arguments that every such function takes.
+Process = Callable[..., "Image"]
+
+_CONNECT_SECONDS = 10
+
+
+def _span(text: str) -> slice:
+    try:
+        start, stop = (int(end) if end.strip() else None for end in text.split(":"))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not START:STOP") from None
+    return slice(start, stop)
+
+
+def _region(text: str) -> list[slice]:
+    if text.count(",") != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not TOP:BOTTOM,LEFT:RIGHT")
+    return list(map(_span, text.split(",")))
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    """The arguments of a subcommand that turns images into images."""
+    add = parser.add_argument
+    add("inputs", metavar="IN", nargs="+", help="an image; or several, a folder or a glob")
+    add("output", metavar="OUT", help="a .ome.zarr, .ome.tif, .tif, .png or .jpg; or a folder")
+    add = parser.add_argument_group("input").add_argument
+    add("--mask", metavar="FILE", help="an image of the input's size, non-zero where to work")
+    add("--series", type=int, metavar="N", help="which image of a file with several, from 0")
+    add("--axes", metavar="AB", help="the plane's two axes, such as zx (default: yx)")
+    add("--region", type=_region, metavar="Y0:Y1,X0:X1", help="only this part, in input pixels")
+    add("--time", type=_span, metavar="T0:T1", help="only these frames, from 0 and without T1")
+    group = parser.add_argument_group("output")
+    add = group.add_argument
+    add("--dtype", metavar="TYPE", help="such as uint16 or float32 (default: the input's)")
+    add("--zarr-version", choices=("0.5", "0.4"), default="0.5", help="of OME-Zarr (default: 0.5)")
+    formats = ("ome.zarr", "ome.tif", "tif", "png", "jpg")
+    add("--format", choices=formats, help="for a folder of results (default: each input's own)")
+    add("--skip-existing", action="store_true", help="leave results that the folder already has")
+    add_overwrite(group)
+    group = parser.add_argument_group("running")
+    group.add_argument(
+        "--tile", type=int, metavar="N", help="a unit of work's side in input pixels"
+    )
+    group.add_argument("--scheduler", metavar="ADDRESS", help="work on this dask cluster")
+    add_quiet(group)
+
+
+def convert(arguments: argparse.Namespace, process: Process) -> int:
+    """Write the result of `process` for the input, or for each of them."""
+    from napari_sparse_sr.io.collect import names_many
+
+    output = arguments.output
+    into_folder = output.endswith(("/", os.sep)) and not Path(output).suffix
+    into_folder = into_folder or (os.path.isdir(output) and names_many(output))
+    is_batch = into_folder or len(arguments.inputs) > 1 or names_many(arguments.inputs[0])
+    if is_batch and arguments.series is not None:
+        raise ValueError("--series is for one file; a batch takes every series of every file.")
+    if not is_batch and (arguments.format or arguments.skip_existing):
+        raise ValueError("--format and --skip-existing are for a folder; end OUT with a slash.")
+    mask = None
+    if arguments.mask:
+        from napari_sparse_sr.io.read import read_image
+
+        mask = read_image(arguments.mask)
+    with _cluster(arguments.scheduler), Bar(arguments.quiet) as bar:
+        options = {"overwrite": arguments.overwrite, "zarr_version": arguments.zarr_version}
+        write = _write_batch if is_batch else _write_one
+        return write(
+            arguments, lambda image: _result(arguments, process, image, mask), bar, options
+        )
+
+
+def _write_one(arguments: argparse.Namespace, process: Process, bar: Bar, options: Any) -> int:
+    from napari_sparse_sr.io.read import read_image
+    from napari_sparse_sr.io.staging import staging_folder
+    from napari_sparse_sr.io.write import write_image
+
+    image = read_image(arguments.inputs[0], arguments.series)
+    index, count = image.series
+    if count > 1 and arguments.series is None:
+        say(f"Taking series {index} of 0 to {count - 1}; --series picks another.")
+    try:
+        path = write_image(arguments.output, process(image), progress=bar, **options)
+    except (Cancelled, KeyboardInterrupt) as stop:
+        if staging_folder(Path(arguments.output).expanduser()).exists():
+            stop.add_note("The same command resumes the export.")
+        raise
+    bar.clear()
+    print(path)
+    return 0
+
+
+def _write_batch(arguments: argparse.Namespace, process: Process, bar: Bar, options: Any) -> int:
+    from napari_sparse_sr.io.batch import process_files
+
+    outcomes = process_files(
+        arguments.inputs,
+        arguments.output,
+        process,
+        suffix=arguments.format and f".{arguments.format}",
+        skip_existing=arguments.skip_existing,
+        progress=bar,
+        **options,
+    )
+    failures = total = 0
+    for source, target, skipped, error in outcomes:
+        bar.clear()
+        total += 1
+        if error:
+            failures += 1
+            text = sentence(error)
+            say(text if source.name in text.partition(";")[0] else f"{source}: {text}")
+        elif not skipped:
+            print(target, flush=True)
+    if failures:
+        say(f"{failures} of {total} images failed.")
+    return FAILED if failures else 0
+
+
+def _result(arguments: argparse.Namespace, process: Process, image: "Image", mask: Any) -> "Image":
+    from napari_sparse_sr.io.masks import mask_for
+
+    axes = None
+    if arguments.axes:
+        letters = set(arguments.axes.lower())
+        if len(letters) != 2 or not letters <= set(image.axes):
+            raise ValueError(f"--axes takes two of this image's axes, {image.axes}; such as yx.")
+        axes = tuple(map(image.axes.index, letters))
+    mask = None if mask is None else mask_for(image, mask)
+    result = process(image, axes=axes, mask=mask, dtype=arguments.dtype, tile=arguments.tile)
+    parts = dict(zip("yx", arguments.region, strict=True)) if arguments.region else {}
+    if arguments.time:  # the one unnamed axis of a plain stack may well be time
+        parts["q" if "t" not in image.axes and image.axes.count("q") == 1 else "t"] = arguments.time
+    image.crop(**parts)  # so that a wrong range is refused in input pixels
+    for letter, part in parts.items():
+        axis = image.axes.index(letter)
+        start, stop, _ = part.indices(image.shape[axis])
+        factor = round(image.scale[axis] / result.scale[axis], 9)
+        parts[letter] = slice(math.floor(start * factor + 1e-6), math.ceil(stop * factor - 1e-6))
+    return result.crop(**parts)
+
+
+@contextlib.contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError(
+            "--scheduler needs dask.distributed; install 'dask[distributed]'."
+        ) from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"No dask scheduler answers at {address}; check the address.") from error
+    with client:
+        yield

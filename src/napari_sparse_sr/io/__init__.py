@@ -1,0 +1,1 @@
+"""Reading images lazily, and streaming them to files."""

@@ -1,0 +1,84 @@
+"""Streaming on a `dask.distributed` cluster: workers compute and compress, and the client writes.
+
+So workers need to see the input files but not the output, and a lost worker leaves nothing half
+written.
+"""
+
+import itertools
+import queue
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from distributed import KilledWorker
+
+from napari_sparse_sr.io.arrays import leaves, read, with_leaves
+from napari_sparse_sr.io.chunks import Chunked, is_array_of
+from napari_sparse_sr.io.stream import STEPS, Deliver, Work
+from napari_sparse_sr.pipeline.job import Window, slices
+from napari_sparse_sr.runtime.progress import Progress, report
+from napari_sparse_sr.runtime.threads import serial
+
+_BLOCKS_PER_THREAD = 3
+_POLL_SECONDS = 0.1
+
+
+def on_cluster(
+    client: Any,
+    work: Work,
+    windows: Sequence[Window],
+    deliver: Deliver,
+    progress: Progress | None,
+    known: Mapping[int, str],
+) -> None:
+    """Do `work` on the cluster, with a few blocks for each of its threads under way at a time."""
+    stripped = with_leaves(work.pixels, lambda leaf: leaf if isinstance(leaf, Chunked) else None)
+    # A key of its own takes the models to each worker once; a task survives the loss of its worker.
+    shared = client.submit(_work, replace(work, pixels=stripped), pure=False)
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    running: dict[str, tuple[int, Any]] = {}
+    waiting, done = enumerate(windows), 0
+    try:
+        while done < len(windows):
+            threads = sum(client.nthreads().values())
+            message = "Writing" if threads else "Waiting for a worker"
+            report(progress, message, STEPS * done, STEPS * len(windows))
+            room = max(_BLOCKS_PER_THREAD * max(threads, 1) - len(running), 0)
+            for number, window in itertools.islice(waiting, room):
+                supplied = [
+                    client.compute(leaf[slices(part)])
+                    if is_array_of("dask.array", leaf)
+                    else read(leaf, part)
+                    for leaf, part in leaves(work.pixels, window)
+                    if not isinstance(leaf, Chunked)
+                ]
+                future = client.submit(
+                    _block, shared, window, known.get(number), *supplied, pure=False
+                )
+                running[future.key] = number, future
+                future.add_done_callback(lambda future: finished.put(future.key))
+            try:
+                number, future = running.pop(finished.get(timeout=_POLL_SECONDS))
+            except queue.Empty:
+                continue
+            if result := future.result():
+                deliver(number, *result)
+            future.release()
+            done += 1
+        report(progress, "Writing", STEPS * done, STEPS * done)
+    except KilledWorker as error:
+        raise ValueError(
+            "Several workers died on the same block; give them more memory, and run this again."
+        ) from error
+    finally:
+        if client.status == "running":
+            client.cancel([shared, *(future for _, future in running.values())])
+
+
+def _work(work: Work) -> Work:
+    return work
+
+
+def _block(work: Work, window: Window, known: str | None, *supplied: Any) -> Any:
+    with serial():
+        return work(window, known, supplied)
