@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 import napari_sparse_sr as ssr
+from napari_sparse_sr.io.arrays import Computed
 from napari_sparse_sr.pipeline import levels, masks
 from napari_sparse_sr.pipeline.upscale import plan
 from napari_sparse_sr.pipeline.windows import WindowedArray
@@ -66,7 +67,8 @@ def test_the_cache_keeps_to_its_bound_and_drops_the_oldest(monkeypatch):
 def test_the_first_level_is_the_result_and_the_others_show_the_input(scale):
     mask = np.tri(37, 45, dtype=bool)
     job = plan(STACK, scale, dtype="float32")
-    pyramid = levels.viewing_levels(job, [da.from_array(STACK, 20)], mask)
+    source = da.from_array(STACK, 20)
+    pyramid = levels.viewing_levels(Computed(job, source, mask[None]), [source], job.layout)
     expected = ssr.upscale(STACK, scale, dtype="float32", mask=mask)
     shipped = pickle.loads(pickle.dumps(pyramid[0]))
     np.testing.assert_allclose(shipped[1, 5:40, 17:], expected[1, 5:40, 17:], atol=0.01)
@@ -79,8 +81,9 @@ def test_the_first_level_is_the_result_and_the_others_show_the_input(scale):
 
 def test_a_whole_level_that_cannot_fit_is_refused():
     huge = da.zeros((10**6, 10**6), chunks=10**5)
+    job = plan(huge)
     with pytest.raises(ValueError, match="memory"):
-        np.asarray(levels.viewing_levels(plan(huge), [huge])[0])
+        np.asarray(levels.viewing_levels(Computed(job, huge), [huge], job.layout)[0])
 
 
 def test_thresholding_the_texture_gives_the_selection_mask():
@@ -89,3 +92,16 @@ def test_thresholding_the_texture_gives_the_selection_mask():
     coarse = masks.texture(STACK[:, :36, :36], True, None, 12)
     fine = masks.texture(STACK[:, :36, :36], True, None, 36)
     np.testing.assert_array_equal(coarse, fine.reshape(2, 12, 3, 12, 3).max(axis=(2, 4)))
+
+
+def test_a_coarse_level_is_read_in_bounded_pieces(monkeypatch):
+    monkeypatch.setattr(levels, "_MOST_READ", 500)
+    source, sizes = Watched(np.arange(90 * 60.0).reshape(90, 60)), []
+    compute = source._compute
+    source._compute = lambda window: (sizes.append(np.prod([*map(len, window)])), compute(window))[
+        1
+    ]
+    np.testing.assert_array_equal(
+        levels.Sampled(source, (30, 20), float), source.pixels[1::3, 1::3]
+    )
+    assert max(sizes) <= 500

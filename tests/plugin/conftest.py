@@ -79,12 +79,17 @@ def open_widget(viewer, qtbot, errors):
     """Opens a widget by its name in the Plugins menu."""
     from napari.plugins._npe2 import get_widget_contribution
     from napari.utils.notifications import ErrorNotification
+    from qtpy.QtWidgets import QWidget
+
+    parent = QWidget()
+    qtbot.addWidget(parent)
+    parent.setVisible(not HAS_DISPLAY)
 
     def opened(name):
         if HAS_DISPLAY:
             return viewer.window.add_plugin_dock_widget("napari-sparse-sr", name)[1]
         widget = get_widget_contribution("napari-sparse-sr", name)[0](viewer)
-        qtbot.addWidget(widget)
+        widget.setParent(parent)
         widget.show()
         return widget
 
@@ -134,3 +139,25 @@ def cells():
     pixels = samples.cells()[1][0][20:116, 16:128]
     pixels.flags.writeable = False
     return pixels
+
+
+@pytest.fixture(scope="session")
+def truth():
+    """A 256x256 piece of that sample's truth."""
+    from napari_sparse_sr.plugin import samples
+
+    pixels = samples.cells()[0][0][:256, :256]
+    pixels.flags.writeable = False
+    return pixels
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Makes the next file dialogs give a path."""
+    from qtpy.QtWidgets import QFileDialog
+
+    def give(path, kind=""):
+        for dialog in ("getSaveFileName", "getOpenFileName"):
+            monkeypatch.setattr(QFileDialog, dialog, lambda *_, **__: (str(path), kind))
+
+    return give

@@ -48,7 +48,7 @@ def test_a_preview_covers_the_view_and_gives_way_to_the_next(viewer, widget, pre
         press(widget, widget.preview_button)
     _, preview = viewer.layers
     half = np.divide(viewer.canvas.size, 2 * 60)
-    seen = [(20, 25) - half, (20, 25) + half]
+    seen = np.add((20, 25), [-half, half])
     np.testing.assert_allclose(preview.extent.world[:, 1:], seen, atol=0.5)
     (_, top), (y0, y1), (x0, x1) = preview.metadata["sparse_sr"]["window"]
     np.testing.assert_allclose(preview.data[0], ssr.upscale(stack)[1, y0:y1, x0:x1], atol=1)
@@ -60,7 +60,7 @@ def test_a_preview_covers_the_view_and_gives_way_to_the_next(viewer, widget, pre
 def test_a_made_mask_follows_the_slider_and_keeps_what_is_painted(viewer, widget, press, cells):
     viewer.add_image(cells, scale=(0.3, 0.3), translate=(5, 7))
     press(widget, widget.mask_maker.make_button)
-    mask = widget.mask.value
+    mask = widget.mask_layer.value
     assert mask.data.mean() == pytest.approx(0.35, abs=0.02)
     corner = np.argwhere(mask.data == 0)[0]
     mask.brush_size = 1
@@ -81,7 +81,7 @@ def test_a_mask_for_a_huge_stack_reads_one_coarse_plane(viewer, widget, press, c
     levels = [finest, np.stack([cells, cells])]
     image = viewer.add_image(levels, scale=(1, 0.1, 0.1), contrast_limits=(0, 3000), visible=False)
     press(widget, widget.mask_maker.make_button)
-    mask = widget.mask.value
+    mask = widget.mask_layer.value
     assert mask.editable
     assert mask.data.shape == cells.shape
     np.testing.assert_allclose(
@@ -91,7 +91,7 @@ def test_a_mask_for_a_huge_stack_reads_one_coarse_plane(viewer, widget, press, c
 
 def test_an_empty_mask_is_pointed_out(viewer, widget, press, cells):
     viewer.add_image(cells)
-    widget.mask.value = viewer.add_shapes()
+    widget.mask_layer.value = viewer.add_shapes()
     assert "is empty" in press(widget, widget.run_button)
 
 

@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from napari_sparse_sr.imaging.pixels import is_lazy, value_limits
+from napari_sparse_sr.imaging.planes import Layout
 from napari_sparse_sr.imaging.resample import covering
 from napari_sparse_sr.pipeline.job import Job, Window, slices
-from napari_sparse_sr.pipeline.windows import Output, WindowedArray
+from napari_sparse_sr.pipeline.windows import WindowedArray
 from napari_sparse_sr.runtime.progress import Progress
 
 TILE = 256
 _COARSEST_SIDE = 1024
+_MOST_READ = 1 << 25  # pixels at a time, when reducing
 
 
 class TileCache:
@@ -52,7 +54,7 @@ class Cached(WindowedArray):
 
     def __init__(self, array: WindowedArray, axes: tuple[int, int], rgb: bool):
         super().__init__(array.shape, array.dtype)
-        self._array, self._axes, self._token = array, axes, uuid.uuid4().int
+        self.array, self._axes, self._token = array, axes, uuid.uuid4().int
         sides = [TILE if axis in axes else 1 for axis in range(self.ndim - rgb)]
         #: napari rounds its requests to these, and so skips small pans altogether.
         self.chunks = (*sides, *self.shape[len(sides) :])
@@ -62,7 +64,7 @@ class Cached(WindowedArray):
         # A cut across many planes would recover a whole tile for each line that it shows.
         is_cut = any(lengths[axis] == 1 < self.shape[axis] for axis in self._axes)
         if is_cut or math.prod(lengths) * self.dtype.itemsize > CACHE.limit // 2:
-            return self._array[slices(window)]
+            return self.array[slices(window)]
         pieces = [
             [
                 range(start, min(start + side, length))
@@ -72,7 +74,7 @@ class Cached(WindowedArray):
         ]
         tiles = {tile: CACHE.get((self._token, tile)) for tile in itertools.product(*pieces)}
         for group in self._rectangles([tile for tile, pixels in tiles.items() if pixels is None]):
-            block = self._array[slices(_bounds(group))]
+            block = self.array[slices(_bounds(group))]
             for tile in group:
                 tiles[tile] = pixels = block[slices(tile, _start(group[0]))].copy()
                 CACHE.put((self._token, tile), pixels)
@@ -123,6 +125,13 @@ class Sampled(WindowedArray):
             covering(indices, length / own, own)
             for indices, length, own in zip(window, self.shape, self._source.shape, strict=True)
         ]
+        spans = [int(picked[-1] - picked[0]) + 1 for picked in picks]
+        if math.prod(spans) > _MOST_READ and self.size < math.prod(self._source.shape):
+            axis = next(at for at, indices in enumerate(window) if len(indices) > 1)
+            half = len(window[axis]) // 2
+            parts = (window[axis][:half], window[axis][half:])
+            windows = [(*window[:axis], part, *window[axis + 1 :]) for part in parts]
+            return np.concatenate(list(map(self._compute, windows)), axis)
         pixels = np.asarray(self._source[tuple(slice(int(p[0]), int(p[-1]) + 1) for p in picks)])
         for axis, picked in enumerate(picks):
             if self.shape[axis] != self._source.shape[axis]:
@@ -133,25 +142,25 @@ class Sampled(WindowedArray):
         return pixels.astype(self.dtype, copy=False)
 
 
-def viewing_levels(job: Job, sources: Sequence[Any], mask: Any = None) -> list[Any]:
-    """The output of `job` as a pyramid, from the levels of its input. Nothing is read yet.
+def viewing_levels(finest: WindowedArray, sources: Sequence[Any], layout: Layout) -> list[Any]:
+    """A pyramid under `finest`, from the levels of its input. Nothing is read yet.
 
     A viewer shows a level until the next one fills the screen, so the steps below the first level
     are at most two: otherwise it would recover many screens' worth of tiles.
     """
-    axes, rgb = job.layout.axes, job.layout.rgb
-    levels: list[Any] = [Cached(Output(job, sources[0], mask), axes, rgb)]
+    axes, rgb, dtype = layout.axes, layout.rgb, finest.dtype
+    levels: list[Any] = [Cached(finest, axes, rgb)]
 
     def side(array: Any) -> int:
         return max(array.shape[axis] for axis in axes)
 
     def add(source: Any, shape: tuple[int, ...]) -> None:
-        as_it_is = not is_lazy(source) and (source.shape, source.dtype) == (shape, job.dtype)
-        levels.append(source if as_it_is else Cached(Sampled(source, shape, job.dtype), axes, rgb))
+        as_it_is = not is_lazy(source) and (source.shape, source.dtype) == (shape, dtype)
+        levels.append(source if as_it_is else Cached(Sampled(source, shape, dtype), axes, rgb))
 
     def add_half(source: Any) -> None:
         halves = (math.ceil(levels[-1].shape[axis] / 2) for axis in axes)
-        add(source, job.layout.with_plane(source.shape, *halves))
+        add(source, layout.with_plane(source.shape, *halves))
 
     coarser = [source for source in sources if side(source) < side(levels[0])]
     while coarser and math.ceil(side(levels[-1]) / 2) > side(coarser[0]):

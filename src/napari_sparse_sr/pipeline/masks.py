@@ -145,7 +145,7 @@ def texture(
 
 
 def percentiles(values: np.ndarray) -> np.ndarray:
-    """Thresholds that leave out 0, 1, ... 99 percent of a `texture`, and all but 0 any flat part."""
+    """Thresholds that leave out 0, 1, ... 99% of a `texture`. Only the first keeps flat parts."""
     sample = values.ravel()[np.random.default_rng(0).integers(0, values.size, 100_000)]
     thresholds = np.percentile(sample, range(100)).clip(np.finfo(values.dtype).tiny)
     return np.concatenate([[0], thresholds[1:]])

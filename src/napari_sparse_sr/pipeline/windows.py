@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_sparse_sr.pipeline.job import Job, Window, slices
-from napari_sparse_sr.pipeline.upscale import check_fits, fitted_mask
-from napari_sparse_sr.runtime.progress import Progress
+from napari_sparse_sr.pipeline.job import Window
+from napari_sparse_sr.pipeline.upscale import check_fits
 
 
 class WindowedArray(ABC):
@@ -50,22 +49,3 @@ def _span(index: Any, length: int) -> tuple[range, int | slice]:
     picked = range(length)[index]
     ends = sorted([picked[0], picked[-1]]) if picked else [0, -1]
     return range(ends[0], ends[1] + 1), slice(None, None, picked.step)
-
-
-class Output(WindowedArray):
-    """The output of `job` for an image and a mask, of which only the needed part is read."""
-
-    def __init__(self, job: Job, image: Any, mask: Any = None, progress: Progress | None = None):
-        super().__init__(job.shape, job.dtype)
-        self._job, self._image, self._progress = job, image, progress
-        self._mask = fitted_mask(mask, job.layout)
-
-    def _compute(self, window: Window) -> np.ndarray:
-        job, mask = self._job, self._mask
-        whole = (*window[:-1], job.whole[-1]) if job.layout.rgb else window
-        needed = slices(job.source_window(whole))
-        if mask is not None:
-            parts = zip(needed, mask.shape, strict=False)
-            mask = np.asarray(mask[tuple(part if n > 1 else slice(None) for part, n in parts)])
-        result = job.compute(whole, np.asarray(self._image[needed]), mask, self._progress)
-        return result[slices(window, [indices.start for indices in whole])]

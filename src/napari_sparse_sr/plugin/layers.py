@@ -10,15 +10,15 @@ from napari.layers import Image, Layer
 
 from napari_sparse_sr.imaging.pixels import is_lazy
 from napari_sparse_sr.imaging.resample import scaled_length
+from napari_sparse_sr.io.arrays import Computed, evaluate, leaves, read
 from napari_sparse_sr.models.base import Model
 from napari_sparse_sr.models.library import pixel_size_notice
-from napari_sparse_sr.pipeline.job import Window, slices
+from napari_sparse_sr.pipeline.job import Window
 from napari_sparse_sr.pipeline.levels import viewing_levels
-from napari_sparse_sr.pipeline.upscale import plan
+from napari_sparse_sr.pipeline.upscale import check_fits, fitted_mask, plan
 from napari_sparse_sr.pipeline.upscaling import Upscaling
-from napari_sparse_sr.pipeline.windows import Output
 from napari_sparse_sr.plugin.masks import mask_for
-from napari_sparse_sr.plugin.snapshot import PROVENANCE, Snapshot
+from napari_sparse_sr.plugin.snapshot import FILES, PROVENANCE, Snapshot
 from napari_sparse_sr.runtime.progress import Progress
 
 # Larger results are lazy. The side is what graphics cards commonly take as one texture.
@@ -64,8 +64,11 @@ def upscale_layer(
         Not yet in a viewer. `metadata["sparse_sr"]` records the models and the settings.
     """
     source = Snapshot.of_image(layer)
-    job = plan(source.pixels, scale, **{"rgb": source.rgb} | options)
-    task = LayerJob.of(source, job, mask, every_plane)
+    if options.pop("rgb", None) not in (None, source.rgb):
+        raise ValueError("A layer knows whether it is colour; leave out rgb.")
+    job = plan(source.pixels, scale, rgb=source.rgb, **options)
+    name = mask.name if isinstance(mask, Layer) else None if mask is None else "array"
+    task = LayerJob(source, job, mask_for(source, mask, job.layout.axes, every_plane), name)
     for notice in task.notices():
         warnings.warn(notice, stacklevel=2)
     return task.result(region, lazy, progress).to_image()
@@ -79,16 +82,6 @@ class LayerJob:
     job: Upscaling
     mask: Any = None
     mask_name: str | None = None
-
-    @classmethod
-    def of(
-        cls, source: Snapshot, job: Upscaling, mask: Any = None, every_plane: bool = False
-    ) -> "LayerJob":
-        """`mask` and `every_plane` are as in `upscale_layer`."""
-        if job.layout.rgb != source.rgb:
-            raise ValueError("A layer knows whether it is colour; leave out rgb.")
-        name = mask.name if isinstance(mask, Layer) else None if mask is None else "array"
-        return cls(source, job, mask_for(source, mask, job.layout.axes, every_plane), name)
 
     @property
     def zoom(self) -> tuple[float, ...]:
@@ -140,12 +133,17 @@ class LayerJob:
         """The output and its placement; the arguments are as in `upscale_layer`."""
         source, job, record = self.source, self.job, self.provenance()
         window = job.whole if region is None else self.window(region)
+        output = Computed(job, source.pixels, fitted_mask(self.mask, job.layout))
         if region is None and (self.is_large if lazy is None else lazy):
-            levels = viewing_levels(job, source.levels, self.mask)
+            levels = viewing_levels(output, source.levels, job.layout)
         else:
-            levels = [Output(job, source.pixels, self.mask, progress)[slices(window)]]
+            check_fits(math.prod(map(len, window)) * job.dtype.itemsize)
+            inputs = (read(*need) for need in leaves(output, window))
+            levels = [evaluate(output, window, inputs, progress)]
         if region is not None:
             record["window"] = [[indices.start, indices.stop] for indices in window]
         name = f"{source.name} {'denoised' if job.scale == 1 else f'x{job.scale:g}'}"
         start = [indices.start for indices in window[: source.ndim]]
-        return source.derived(levels, name, self.zoom, start, metadata={PROVENANCE: record})
+        return source.derived(
+            levels, name, self.zoom, start, metadata={PROVENANCE: record, FILES: source.files}
+        )

@@ -14,6 +14,10 @@ from napari_sparse_sr.imaging.pixels import as_image
 
 #: The entry of a result's `metadata` that tells how it was made.
 PROVENANCE = "sparse_sr"
+#: The entry that lists the files behind a layer, which saving must never replace.
+FILES = "sparse_sr_files"
+#: The entry that marks a view made by the Compare widget, and names its source.
+COMPARISON = "sparse_sr_comparison"
 
 _PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 _LOOK = (
@@ -54,7 +58,8 @@ class Snapshot:
             raise TypeError(f"This is a {type(layer).__name__}; choose a napari Image layer.")
         taken = cls.of(layer)
         levels = [as_image(level, f"The layer {layer.name!r}") for level in taken.levels]
-        return cls(levels, taken.state | {"contrast_limits_range": layer.contrast_limits_range})
+        more = {"contrast_limits_range": layer.contrast_limits_range, "path": layer.source.path}
+        return cls(levels, taken.state | more)
 
     @classmethod
     def from_data(cls, data: Any, state: dict[str, Any]) -> Self:
@@ -69,6 +74,12 @@ class Snapshot:
     def pixels(self) -> Any:
         """The finest level."""
         return self.levels[0]
+
+    @property
+    def files(self) -> list[str]:
+        """The files that the pixels come from."""
+        paths = [*self.state["metadata"].get(FILES, ()), self.state.get("path")]
+        return list(dict.fromkeys(filter(None, paths)))
 
     @property
     def rgb(self) -> bool:
@@ -98,7 +109,7 @@ class Snapshot:
         return ratios[:, None] * (np.asarray(self.state["affine"]) @ self._to_physical())
 
     def matrix_to(self, other: "Snapshot") -> np.ndarray:
-        """The affine matrix from these indices to those of `other`, with the larger rank of the two.
+        """The affine matrix from these indices to those of `other`, in the larger of their ranks.
 
         As in napari, the layer with fewer axes has the last ones of the world.
         """

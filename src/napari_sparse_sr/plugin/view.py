@@ -16,8 +16,11 @@ def _indices_at(viewer: ViewerModel, image: Snapshot, points: Sequence) -> np.nd
     return np.linalg.solve(image.to_world(viewer.layers.extent.units), world.T).T[:, :-1]
 
 
-def current_plane(viewer: ViewerModel, image: Snapshot, axes: Sequence[int]) -> tuple[slice, ...]:
+def current_plane(
+    viewer: ViewerModel, image: Snapshot, axes: Sequence[int] = ()
+) -> tuple[slice, ...]:
     """The whole plane along `axes` that is nearest to the viewer's sliders."""
+    axes = axes or (image.ndim - 2, image.ndim - 1)
     point = _indices_at(viewer, image, [viewer.dims.point])[0]
     nearest = np.clip(np.round(point), 0, np.subtract(image.grid, 1)).astype(int).tolist()
     return tuple(
@@ -69,3 +72,16 @@ def zoom_to_full_resolution(viewer: ViewerModel, layer: Image) -> None:
     is_rotated = not np.allclose(layer.rotate, np.eye(layer.ndim))
     zoom = _full_resolution_zoom(viewer, layer) * (math.sqrt(2) if is_rotated else 1)
     camera.zoom = max(camera.zoom, zoom)
+
+
+def fit(viewer: ViewerModel, layer: Image) -> None:
+    """Fill the 2-D view with `layer`. napari's own way fails if the viewer has more axes."""
+    viewer.dims.ndisplay = 2
+    image = Snapshot.of(layer)
+    corners = itertools.product(*((-0.5, length - 0.5) for length in image.grid), [1])
+    world = np.array(list(corners)) @ image.to_world(viewer.layers.extent.units).T
+    shown = [axis - viewer.dims.ndim - 1 for axis in viewer.dims.displayed]
+    if min(shown) >= -1 - image.ndim:
+        low, high = world[:, shown].min(axis=0), world[:, shown].max(axis=0)
+        viewer.scene.camera.center = (0, *(low + high) / 2)
+        viewer.scene.camera.zoom = min(viewer.canvas.viewbox_size(viewer.layers) / (high - low))

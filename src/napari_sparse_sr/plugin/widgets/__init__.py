@@ -1,1 +1,1 @@
-"""The dock widgets. Each gathers values, calls the library in the background and shows the result."""
+"""The dock widgets. Each gathers values, calls the library and shows the result."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from magicgui import widgets
 from napari.components import ViewerModel
@@ -10,12 +11,13 @@ from napari.layers import Image, Layer
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSizePolicy, QToolButton
 
-from napari_sparse_sr.models.library import SUFFIX, list_models
-from napari_sparse_sr.plugin.snapshot import PROVENANCE
+from napari_sparse_sr.models.base import MOST_SCALE
+from napari_sparse_sr.models.library import SUFFIX, list_models, load_model
+from napari_sparse_sr.plugin.snapshot import COMPARISON, PROVENANCE
 
 MODEL_FILES = f"Models (*{SUFFIX})"
 _LIST_ROWS = 3
-_LABEL_LETTERS = 12
+_WIDEST_LABEL = "Low-res images"
 
 
 def form(*fields: widgets.Widget, **options: Any) -> widgets.Container:
@@ -25,7 +27,7 @@ def form(*fields: widgets.Widget, **options: Any) -> widgets.Container:
     captions = {field.label for field in fields}
     for label in container.native.findChildren(QLabel):
         if container.labels and label.text() in captions:  # one width, across all forms
-            label.setMinimumWidth(_LABEL_LETTERS * label.fontMetrics().averageCharWidth())
+            label.setMinimumWidth(label.fontMetrics().horizontalAdvance(_WIDEST_LABEL) + 8)
     return container
 
 
@@ -69,6 +71,17 @@ class Note(widgets.Label):
             self.visible = bool(text)
 
 
+class Report(widgets.TextEdit):
+    """Plain text that may be long enough to scroll."""
+
+    def __init__(self, tooltip: str):
+        super().__init__(tooltip=tooltip)
+        self.read_only = True
+
+    def say(self, text: str) -> None:
+        self.native.setPlainText(text)
+
+
 class Fold(widgets.Container):
     """Controls under a heading that opens and closes."""
 
@@ -99,7 +112,8 @@ class Number(widgets.LineEdit):
         self.native.setPlaceholderText(blank)
 
     @property
-    def number(self) -> float | None:
+    def number(self) -> Any:
+        """A float, or None if it is empty."""
         try:
             return float(self.value) if self.value.strip() else None
         except ValueError:
@@ -158,7 +172,9 @@ class Choices(widgets.Select):
 
 
 def layer_names(viewer: ViewerModel, kinds: Any) -> list[tuple[str, Layer]]:
-    return [(layer.name, layer) for layer in viewer.layers if isinstance(layer, kinds)]
+    """The layers of `kinds`, apart from those that Compare has made to be looked at."""
+    layers = (layer for layer in viewer.layers if isinstance(layer, kinds))
+    return [(layer.name, layer) for layer in layers if COMPARISON not in layer.metadata]
 
 
 def layer_choice(viewer: ViewerModel, kinds: Any, label: str, tooltip: str) -> Choice:
@@ -176,9 +192,10 @@ class ImageList(Choices):
     def follow_selection(self) -> None:
         """Choose the images selected in the layer list, apart from this plugin's results."""
         self.reset_choices()
-        inputs = [layer for layer in self.choices if PROVENANCE not in layer.metadata]
+        images = [layer for _, layer in layer_names(self._viewer, Image)]
+        inputs = [layer for layer in images if PROVENANCE not in layer.metadata]
         selected = [layer for layer in inputs if layer in self._viewer.layers.selection]
-        self.value = selected or self.chosen or (inputs or list(self.choices))[-1:]
+        self.value = selected or self.chosen or (inputs or images)[-1:]
         if self.chosen:
             self.native.scrollToItem(self.native.selectedItems()[0])
 
@@ -225,6 +242,28 @@ class ModelChoice(widgets.Container):
             self.value = Path(path)
 
 
+def whole_field(
+    label: str, tooltip: str, value: int, least: int, most: int, step: int = 1
+) -> widgets.SpinBox:
+    return widgets.SpinBox(
+        value=value, min=least, max=most, step=step, label=label, tooltip=tooltip
+    )
+
+
 def scale_field(tooltip: str) -> widgets.SpinBox:
     """The whole scale that a model is made or scored for."""
-    return widgets.SpinBox(value=2, min=2, max=8, step=1, label="Scale", tooltip=tooltip)
+    return whole_field("Scale", tooltip, 2, 2, MOST_SCALE)
+
+
+def model_destination(parent: Any, name: str) -> str:
+    """Ask where to write a model; empty if cancelled. The dialog asks before replacing a file."""
+    suggestion = f"{quote(name, safe=' ')}{SUFFIX}"
+    return QFileDialog.getSaveFileName(parent, "Save the model", suggestion, MODEL_FILES)[0]
+
+
+def is_dictionary(model: Any) -> bool:
+    """Whether a name or path gives a dictionary model."""
+    try:
+        return load_model(model).kind == "dictionary"
+    except (ValueError, OSError):  # using a damaged file explains it
+        return False

@@ -32,7 +32,7 @@ class Panel(QWidget):
         self.cancel_button = button("Cancel", "Abandon the work in progress.", self.cancel)
         self._bar = widgets.ProgressBar(min=0, max=_BAR_STEPS, tooltip="How much is done.")
         self._bar.native.setTextVisible(False)
-        self._busy_row = row(self._bar, self.cancel_button)
+        self.busy_row = row(self._bar, self.cancel_button)
         self._actions: list[widgets.PushButton] = []
         self._body = column()
         self._running: list[Background] = []  # a list, so that `destroyed` can hold it without self
@@ -42,7 +42,7 @@ class Panel(QWidget):
         self._timer.timeout.connect(self._poll)
         self._at_close = contextlib.ExitStack()
         running, at_close = self._running, self._at_close
-        at_close.callback(lambda: [task.end() for task in running])
+        at_close.callback(_abandon, running)
         self.destroyed.connect(lambda: at_close.close())
 
     def arrange(self, parts: Sequence[widgets.Widget], *footer: widgets.Widget) -> None:
@@ -56,8 +56,8 @@ class Panel(QWidget):
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAsNeeded)
         area.setMinimumWidth(_NARROWEST)
         area.setWidget(self._body.native)
-        self._footer = column(self.status, self._busy_row, *footer)
-        self._busy_row.visible = False
+        self._footer = column(self.status, self.busy_row, *footer)
+        self.busy_row.visible = False
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 4, 6, 4)
         layout.addWidget(area, stretch=1)
@@ -98,6 +98,19 @@ class Panel(QWidget):
             if isinstance(widget, Panel):
                 widget.refresh()
 
+    def sibling(self, name: str) -> Any:
+        """Another of the plugin's widgets in this viewer, opened and brought to the front."""
+        if window := getattr(self.viewer, "window", None):
+            dock, widget = window.add_plugin_dock_widget("napari-sparse-sr", name)
+            dock.show()
+            dock.raise_()
+            return widget
+        for widget in QApplication.allWidgets():  # napari's model, inside another program
+            is_open = type(widget).__name__ == name and widget.isVisible()
+            if is_open and isinstance(widget, Panel) and widget.viewer is self.viewer:
+                return widget
+        raise ValueError(f"The {name} widget is not open; open it first.")
+
     @contextlib.contextmanager
     def reporting(self) -> Iterator[None]:
         """Show what goes wrong inside, instead of raising it."""
@@ -136,7 +149,7 @@ class Panel(QWidget):
             self.status.say("Stopping…")
 
     def show_busy(self) -> None:
-        self._busy_row.visible = self.busy
+        self.busy_row.visible = self.busy
         for action in self._actions:
             action.enabled = not self.busy
 
@@ -168,7 +181,11 @@ class Panel(QWidget):
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self._timer.stop()  # napari has closed the dock, and does not delete its widget
             self._at_close.close()
-            self._running.clear()
         elif event.type() == QEvent.Type.Show:
             self.refresh()
         return super().event(event)
+
+
+def _abandon(tasks: list[Background]) -> None:
+    while tasks:
+        tasks.pop().end()

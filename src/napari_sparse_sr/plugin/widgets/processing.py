@@ -15,6 +15,7 @@ from napari_sparse_sr.plugin import view
 from napari_sparse_sr.plugin.layers import LayerJob
 from napari_sparse_sr.plugin.masks import fits_a_mask, is_blank, mask_for, texture_map
 from napari_sparse_sr.plugin.snapshot import Snapshot
+from napari_sparse_sr.plugin.widgets.export import Export
 from napari_sparse_sr.plugin.widgets.fields import (
     Choice,
     ImageList,
@@ -42,7 +43,7 @@ class ProcessingPanel(Panel):
         super().__init__(napari_viewer)
         viewer = self.viewer
         self.images = ImageList(viewer, "Images", f"The layers to {verb.lower()}.")
-        self.mask = layer_choice(
+        self.mask_layer = layer_choice(
             viewer, (Labels, Shapes), "Mask", "Work only where this Labels or Shapes layer is set."
         )
         self.every_plane = widgets.CheckBox(
@@ -65,6 +66,7 @@ class ProcessingPanel(Panel):
         self.zoom_hint = column(
             Note("From this far out you see the input. Zoom in for the result."), self.zoom_button
         )
+        self.export = Export(self, self.images, self.jobs)
         self._previews: list[Image] = []
         self._browsed: Image | None = None
 
@@ -72,8 +74,14 @@ class ProcessingPanel(Panel):
         """Gather the settings for `layer`."""
         raise NotImplementedError
 
+    def remarks(self, task: LayerJob) -> list[str]:
+        """Sentences to show with the result of `task`."""
+        return task.notices()
+
     def arrange(self, parts: Any, *footer: widgets.Widget) -> None:
-        super().arrange(parts, self.zoom_hint, row(self.preview_button, self.run_button), *footer)
+        buttons = row(self.preview_button, self.run_button, self.export.button)
+        super().arrange([*parts, self.export], self.zoom_hint, self.export.offer, buttons, *footer)
+        self._body.changed.connect(self.export.withdraw)
         self.images.changed.connect(self.show_images)
         self.listen(self.viewer.layers.selection.events.changed, self.images.follow_selection)
         self.listen(self.viewer.dims.events.ndisplay, self._show_zoom_hint)
@@ -91,11 +99,12 @@ class ProcessingPanel(Panel):
         """Offer the options that the chosen images have."""
         self.axes.reset_choices()
         is_stack = any(layer.ndim > 2 for layer in self.images.chosen)
+        self.export.show_images()
         self.every_plane.visible = self.axes.visible = is_stack
 
     def jobs(self) -> Callable[[Progress | None], list[LayerJob]]:
         """Gather the settings now; the function that comes back can run on any thread."""
-        mask, gathered = self.mask.value, []
+        mask, gathered = self.mask_layer.value, []
         if mask is not None and is_blank(mask):
             raise ValueError(f"The mask {mask.name!r} is empty; mark a region, or choose no mask.")
         for layer in self.images.required():
@@ -153,7 +162,7 @@ class ProcessingPanel(Panel):
                 self.viewer.add_layer(layer)
                 self._previews.append(layer)
             if regions != seen:
-                self.viewer.fit_to_view(layers=self._previews)
+                view.fit(self.viewer, self._previews[0])
             self._report(results, "Previewed the middle of the view" if regions != seen else "")
 
         self.start(work, done)
@@ -174,10 +183,10 @@ class ProcessingPanel(Panel):
 
     def _report(self, results: list[tuple[LayerJob, Snapshot]], summary: str = "") -> None:
         if any(len(result.levels) > 1 for _, result in results):
-            summary = "The result is computed as you browse it."
+            summary = "The result is computed as you browse it; Export writes all of it."
         else:
             summary = f"{summary or 'Done'} in {self.seconds:.2f} s."
-        notices = dict.fromkeys(notice for task, _ in results for notice in task.notices())
+        notices = dict.fromkeys(notice for task, _ in results for notice in self.remarks(task))
         self.status.say(" ".join([summary, *notices]))
 
     def _show_zoom_hint(self) -> None:
@@ -200,7 +209,7 @@ class ProcessingPanel(Panel):
 
         def done(texture: Snapshot) -> None:
             layer = self.viewer.add_layer(self.mask_maker.new_layer(texture))
-            self.mask.value, self.every_plane.value = layer, is_flat
+            self.mask_layer.value, self.every_plane.value = layer, is_flat
             layer.mode = "paint"
 
         self.start(lambda progress: texture_map(image, axes, plane, progress), done)

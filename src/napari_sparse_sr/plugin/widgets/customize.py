@@ -1,0 +1,41 @@
+"""The Customize dictionary widget."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from napari.components import ViewerModel
+
+from napari_sparse_sr.plugin.widgets.examples import LOW_ONLY
+from napari_sparse_sr.plugin.widgets.fields import ModelChoice, Number
+from napari_sparse_sr.plugin.widgets.learning import SOURCES, LearningPanel, steps_field
+from napari_sparse_sr.training.customize import Customization, customization
+
+
+class Customize(LearningPanel):
+    """Adapt a model to the user's own images."""
+
+    def __init__(self, napari_viewer: ViewerModel):
+        sources = SOURCES | {"only low-res images": LOW_ONLY}
+        super().__init__(napari_viewer, "Customize", "my microscope", sources, is_camera=True)
+        self.original = ModelChoice("Start from", "The model to adapt. It stays as it is.")
+        self.strength = Number(
+            "Stay close",
+            "How strongly the model is held to the original (gamma). Zero sets it free.",
+            "choose for me",
+        )
+        self.steps = steps_field()
+        self.follow_scale_of(self.original)
+        self.arrange_training([self.original], [self.strength, self.steps])
+
+    def trainer(self) -> Callable[..., Any]:
+        strength = "auto" if self.strength.number is None else self.strength.number
+        steps = self.steps.number
+        return functools.partial(customization, self.original.value, strength=strength, steps=steps)
+
+    def show_result(self, result: Customization) -> str:
+        scores = ", ".join(f"{name} {score:.2f}" for name, score in result.scores.items())
+        self.atoms.show_models({"Before": result.original, "After": result.model})
+        sentences = [f"Method: {result.method}.", scores and f"Held-out PSNR in dB: {scores}."]
+        sentences.append(self.keep(result.model) if result.improved else result.message)
+        return " ".join(filter(None, sentences))

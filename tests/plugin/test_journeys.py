@@ -1,0 +1,171 @@
+"""Whole pieces of work as a user does them, and the reader and writer along the way."""
+
+import numpy as np
+import pytest
+import tifffile
+import yaml
+from napari.components import ViewerModel
+from napari.plugins.io import save_layers
+
+import napari_sparse_sr as ssr
+from napari_sparse_sr.io.read import SUFFIXES
+from napari_sparse_sr.plugin import reader, samples, writer
+
+PLUGIN = "napari-sparse-sr"
+
+
+@pytest.fixture
+def movie(cells, tmp_path):
+    """A three-channel 16-bit time-lapse with a pixel size, and its file."""
+    pixels = np.stack([[np.roll(cells, 5 * t + 20 * c, 1) for c in range(3)] for t in range(4)])
+    metadata = {"axes": "TCYX", "PhysicalSizeX": 0.65, "PhysicalSizeY": 0.65, "TimeIncrement": 30}
+    metadata["Channel"] = {"Name": ["DAPI", "GFP", "<b>é"]}
+    tifffile.imwrite(
+        tmp_path / "movie.ome.tif", pixels, metadata=metadata, photometric="minisblack"
+    )
+    return pixels, tmp_path / "movie.ome.tif"
+
+
+@pytest.mark.parametrize("suffix", [".ome.tif", ".ome.zarr"])
+def test_a_time_lapse_is_masked_upscaled_saved_and_reopened(
+    viewer, open_widget, press, movie, tmp_path, suffix
+):
+    pixels, path = movie
+    channels = viewer.open(path, plugin=PLUGIN)
+    assert [layer.name for layer in channels] == ["DAPI", "GFP", "<b>é"]
+    widget = open_widget("Upscale")
+    mask = viewer.add_labels(np.zeros((4, 96, 112), np.uint8), scale=channels[0].scale)
+    mask.brush_size = 50
+    mask.paint((2, 40, 50), 1)
+    widget.images.value, widget.mask_layer.value, widget.every_plane.value = channels, mask, True
+    press(widget, widget.run_button)
+    results = [viewer.layers[f"{layer.name} x2"] for layer in channels]
+    (saved,) = save_layers(str(tmp_path / f"sharp{suffix}"), results)
+
+    reopened = viewer.open(saved, plugin=PLUGIN)
+    expected = ssr.upscale(pixels, mask=mask.data[2])
+    for channel, (again, result) in enumerate(zip(reopened, results, strict=True)):
+        np.testing.assert_array_equal(again.data, expected[:, channel])
+        np.testing.assert_allclose(again.scale, (30, 0.325, 0.325))
+        np.testing.assert_allclose(again.translate, (0, -0.1625, -0.1625))
+        assert list(map(str, again.units)) == ["second", "micrometer", "micrometer"]
+        np.testing.assert_allclose(again.colormap.colors[-1], result.colormap.colors[-1])
+        assert again.metadata["sparse_sr"] == result.metadata["sparse_sr"]
+    with pytest.raises(ValueError, match="exists already"):
+        writer.write_layers(saved, [results[0].as_layer_data_tuple()])
+
+
+def test_channels_are_exported_each_with_its_model_and_cropped(
+    viewer, open_widget, press, movie, answer, tmp_path
+):
+    pixels, path = movie
+    first, second, _ = viewer.open(path, plugin=PLUGIN)
+    other = ssr.train_lista([samples.camera()[0][0]], steps=2)
+    other.save(tmp_path / "other.npz")
+    widget = open_widget("Upscale")
+    widget.images.value, widget.each_model.value = [first, second], True
+    widget.own_models[second].value = tmp_path / "other.npz"
+    export = widget.export
+    export.region.value, export.first.value, export.last.value = True, 1, 2
+    viewer.scene.camera.zoom = 40
+    answer(path)
+    assert "input" in press(widget, export.button)
+
+    answer(tmp_path / "part", "OME-TIFF (*.ome.tif)")
+    assert "MB, about" in press(widget, export.button)
+    assert not (tmp_path / "part.ome.tif").exists()
+    press(widget, export.write_button)
+    part = ssr.read_image(tmp_path / "part.ome.tif")
+    assert [channel.name for channel in part.channels] == ["DAPI", "GFP"]
+    top, left = np.round(np.add(part.translate[2:], 0.1625) / 0.325).astype(int)
+    inside = np.s_[1:3, top : top + part.shape[2], left : left + part.shape[3]]
+    assert min(top, left) > 0
+    np.testing.assert_allclose(part[:, 0], ssr.upscale(pixels[:, 0])[inside], atol=1)
+    np.testing.assert_allclose(part[:, 1], ssr.upscale(pixels[:, 1], model=other)[inside], atol=1)
+
+    press(widget, export.button)
+    assert export.write_button.text == "Replace the existing file"
+    widget.scale.value = 3
+    assert not export.offer.visible
+
+
+def test_a_slide_is_previewed_browsed_and_exported(
+    viewer, open_widget, press, answer, tmp_path, monkeypatch
+):
+    pixels = np.tile(samples.tissue()[1][0], (2, 3, 1))
+    with tifffile.TiffWriter(tmp_path / "slide.tif") as file:
+        options = {"tile": (128, 128), "resolutionunit": "centimeter"}
+        file.write(pixels, subifds=1, resolution=(2e4, 2e4), **options)
+        file.write(pixels[::4, ::4], subfiletype=1, resolution=(5e3, 5e3), **options)
+    monkeypatch.setattr(reader, "_MOST_LOADED_BYTES", 0)
+    (slide,) = viewer.open(tmp_path / "slide.tif", plugin=PLUGIN)
+    assert slide.multiscale
+    widget = open_widget("Upscale")
+    viewer.scene.camera.zoom *= 6
+    press(widget, widget.preview_button)
+    expected, preview = ssr.upscale(pixels), viewer.layers[-1]
+    (y0, y1), (x0, x1), _ = preview.metadata["sparse_sr"]["window"]
+    np.testing.assert_allclose(preview.data, expected[y0:y1, x0:x1], atol=1)
+
+    answer(tmp_path / "sharp.ome.tif")
+    press(widget, widget.export.button)
+    assert "Wrote" in press(widget, widget.export.write_button)
+    np.testing.assert_allclose(tifffile.imread(tmp_path / "sharp.ome.tif"), expected, atol=1)
+    assert ssr.read_image(tmp_path / "sharp.ome.tif").pixel_size == pytest.approx(0.25)
+
+    press(widget, widget.run_button)
+    saved = ssr.read_image(viewer.layers[-1].save(str(tmp_path / "layer.ome.zarr"))[0])
+    np.testing.assert_allclose(np.asarray(saved), expected, atol=1)
+
+
+def test_models_are_trained_customized_compared_and_found_again(viewer, open_widget, press, qtbot):
+    truth, sample = viewer.open_sample(PLUGIN, "cells")
+    upscale, coupled = open_widget("Upscale"), open_widget("Train coupled dictionaries")
+    lista, customize = open_widget("Train LISTA"), open_widget("Customize dictionary")
+    for widget in (coupled, lista, customize):
+        widget.examples.images.value = [truth]
+    coupled.atom_count.value, coupled.samples.value, coupled.epochs.value = 32, 3000, 1
+    assert "Saved as 'my dictionaries'" in press(coupled, coupled.run_button)
+    upscale.model.value, upscale.solver.value, upscale.overlap.value = "my dictionaries", "omp", "1"
+    press(upscale, upscale.run_button)
+    used = viewer.layers.pop().metadata["sparse_sr"]["models"][0]
+    assert (used["solver"], used["overlap"]) == ("omp", 1)
+    lista.base.value, lista.steps.value = "my dictionaries", 20
+    assert "Saved as 'my LISTA'" in press(lista, lista.run_button)
+    assert ssr.load_model("my LISTA").encoder is not None
+
+    customize.examples.target.value, customize.examples.optics.blur.value = sample, "1.5"
+    customize.steps.value = 60
+    assert "Method: gradient descent" in press(customize, customize.run_button)
+    assert list(customize.atoms.pictures) == ["Before", "After"]
+    press(customize, customize.upscale_button)
+    qtbot.waitUntil(lambda: not upscale.busy, timeout=60_000)
+    expected = ssr.upscale(sample.data, model="my microscope")
+    np.testing.assert_array_equal(viewer.layers["cells x2"].data, expected)
+
+    compare = open_widget("Compare")
+    compare.examples.images.value, compare.models.value = [truth], ["my LISTA", "my microscope"]
+    press(compare, compare.run_button)
+    assert "In training set" in compare.notes.value
+    assert len(compare.table.data.to_list()) == 3
+
+    restarted = type(upscale)(ViewerModel())
+    qtbot.addWidget(restarted)
+    restarted.viewer.add_image(sample.data)
+    restarted.model.value = "my microscope"
+    press(restarted, restarted.run_button)
+    np.testing.assert_array_equal(restarted.viewer.layers[-1].data, expected)
+
+
+def test_a_large_flat_file_gets_levels_to_browse(viewer, tmp_path):
+    pixels = np.arange(8 * 9000, dtype=np.float32).reshape(8, 9000)
+    tifffile.imwrite(tmp_path / "strip.tif", pixels)
+    (layer,) = viewer.open(tmp_path / "strip.tif", plugin=PLUGIN)
+    assert [level.shape[1] for level in layer.data] == [9000, 4500, 2250, 1125, 563]
+    np.testing.assert_array_equal(layer.data[0][2:5, 4000:], pixels[2:5, 4000:])
+
+
+def test_the_manifest_offers_every_format_that_is_read():
+    manifest = yaml.safe_load((samples.FOLDER.parent / "napari.yaml").read_text())
+    patterns = manifest["contributions"]["readers"][0]["filename_patterns"]
+    assert set(patterns) == {f"*{suffix}" for suffix in SUFFIXES}
