@@ -67,7 +67,9 @@ def _error_sums(
             a, b = means[0, x], means[1, x]
             brightness, structure = 2 * a * b + 0.01**2, 2 * (means[2, x] - a * b) + 0.03**2
             shift = (a - b) ** 2
-            value = brightness * structure / ((brightness + shift) * (structure + means[3, x] - shift))
+            value = (
+                brightness * structure / ((brightness + shift) * (structure + means[3, x] - shift))
+            )
             if np.isfinite(value):
                 similarity, windows = similarity + value, windows + 1
     return squares, pixels, similarity, windows

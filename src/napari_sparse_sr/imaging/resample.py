@@ -170,7 +170,9 @@ def _resample_line(
         for x in range(len(first)):
             at = first[x]
             b = second[at]
-            out[x] = b + (wa[x] * (line[at] - b) + wc[x] * (third[at] - b) + wd[x] * (fourth[at] - b))
+            out[x] = b + (
+                wa[x] * (line[at] - b) + wc[x] * (third[at] - b) + wd[x] * (fourth[at] - b)
+            )
         return
     for x in range(len(first)):
         base = line[first[x] + len(weights) // 2]

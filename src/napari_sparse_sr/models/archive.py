@@ -1,7 +1,9 @@
 """The model file: a NumPy `.npz` archive of float32 arrays and one JSON header."""
 
+import contextlib
 import json
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,20 @@ def write_archive(
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.save(member, array.astype("<f4"), allow_pickle=False)
+
+
+@contextlib.contextmanager
+def opened_archive(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+    """The header and arrays of a model file. Any failure, in the block too, refuses the file."""
+    try:
+        yield read_archive(path)
+    except (NewerFormatError, PermissionError):
+        raise
+    except Exception as error:  # a damaged archive can fail in any of a dozen ways
+        cause = " ".join(str(error).split()).rstrip(".")[:200]
+        raise ValueError(
+            f"{path} is not a usable model file ({cause}); copy it again or choose another."
+        ) from error
 
 
 def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -3,19 +3,18 @@
 import functools
 import importlib
 import os
-import re
 from pathlib import Path
 from urllib.parse import unquote
 
 import platformdirs
 
-from napari_sparse_sr.models.archive import NewerFormatError, read_archive
+from napari_sparse_sr.models.archive import opened_archive
 from napari_sparse_sr.models.base import MOST_SCALE, Model
 from napari_sparse_sr.runtime.checks import choice, number, whole_number
 
 ModelLike = Model | str | os.PathLike[str]
 
-DEFAULT_MODEL = "clean"
+DEFAULT_MODEL = "general"
 SUFFIX = ".npz"
 _STOCK_FOLDER = Path(__file__).parent / "stock"
 # Imported on demand, so that using one kind does not pay for loading the other.
@@ -109,20 +108,14 @@ def _stock_family(name: str) -> dict[int, Model]:
 
 
 def _read_model(path: Path, name: str) -> Model:
-    try:
-        header, arrays = read_archive(path)
+    with opened_archive(path) as (header, arrays):
         kind = choice("its kind", header["kind"], tuple(_CLASSES))
         model_class = getattr(importlib.import_module(f"{__package__}.{kind}"), _CLASSES[kind])
         scale = whole_number("its scale", header["scale"], 2, MOST_SCALE)
         common = {"scale": scale, "name": name, "record": dict(header["record"])}
         model = model_class.from_parts(header["settings"], arrays, **common)
+        if not all(isinstance(mark, str) for mark in model.record.get("fingerprints", ())):
+            raise ValueError("its record is damaged")
         if model.checksum != header["checksum"]:
             raise ValueError("its content does not match its checksum")
-    except (NewerFormatError, PermissionError):
-        raise
-    except Exception as error:  # a damaged archive can fail in any of a dozen ways
-        cause = re.sub(r"\s+", " ", str(error)).rstrip(".")[:200]
-        raise ValueError(
-            f"{path} is not a usable model file ({cause}); copy it again or choose another."
-        ) from error
     return model

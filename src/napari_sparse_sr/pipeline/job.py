@@ -100,7 +100,9 @@ class Job(ABC):
         reach = self.halo * (2 if self.source_dtype.kind == "f" else 1)
         rows, columns = (
             range(max(inputs.start - reach, 0), min(inputs.stop + reach, length))
-            for inputs, length in zip(self._inputs(self._plane(window)), self.layout.plane, strict=True)
+            for inputs, length in zip(
+                self._inputs(self._plane(window)), self.layout.plane, strict=True
+            )
         )
         plane = self.layout.with_plane(window, rows, columns)
         return (*plane[:-1], range(self.layout.shape[-1])) if self.layout.rgb else plane

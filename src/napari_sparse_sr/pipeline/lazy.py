@@ -25,7 +25,9 @@ _ORIGINS: dict[str, tuple[Job, Any, Any]] = {}
 def lazy_result(job: Job, image: Any, mask: Any = None) -> da.Array:
     """The output of `job`, with nothing read yet. `mask` has the rank of the image's grid."""
     layout = job.layout
-    sources = [_as_dask(array, layout.axes, layout.rgb) for array in (image, mask) if array is not None]
+    sources = [
+        as_dask(array, layout.axes, layout.rgb) for array in (image, mask) if array is not None
+    ]
     pieces = [
         job.split(indices, job.tile or CHUNK)
         if axis in layout.axes
@@ -48,7 +50,8 @@ def made_from(array: Any) -> tuple[Job, Any, Any] | None:
     return _ORIGINS.get(array.name) if isinstance(array, da.Array) else None
 
 
-def _as_dask(array: Any, axes: tuple[int, int], rgb: bool) -> da.Array:
+def as_dask(array: Any, axes: tuple[int, int], rgb: bool) -> da.Array:
+    """`array` as a dask array, chunked to suit the plane `axes`."""
     if isinstance(array, da.Array):
         return array
     rank = len(array.shape)

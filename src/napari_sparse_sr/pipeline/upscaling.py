@@ -138,7 +138,9 @@ class Upscaling(Job):
         covered = tile.gaps[..., channel][np.ix_(*self._covering(tile))]
         marked = ~np.isfinite(covered)
         if is_integer and np.isnan(covered).any():
-            raise ValueError(f"The image has NaN, which {self.dtype} can't hold; use a float dtype.")
+            raise ValueError(
+                f"The image has NaN, which {self.dtype} can't hold; use a float dtype."
+            )
         marks = covered[marked].astype(result.dtype)
         result[marked] = marks.clip(lowest, highest) if is_integer else marks
 

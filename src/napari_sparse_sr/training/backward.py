@@ -21,7 +21,6 @@ from napari_sparse_sr.models.convolutional.filters import (
     unpack_gradient,
 )
 from napari_sparse_sr.models.convolutional.forward import (
-    ACT,
     analyse_row,
     load_measures,
     local_threshold,
@@ -67,7 +66,9 @@ def loss_and_gradient(
     )
     work = functools.partial(_group, packed_weights(weights), reversed_filters, tiles, targets)
     groups = map_threads(work, range(0, len(tiles), _GROUP))
-    loss, analysis, inhibition, synthesis, thresholds = (sum(part) for part in zip(*groups, strict=True))
+    loss, analysis, inhibition, synthesis, thresholds = (
+        sum(part) for part in zip(*groups, strict=True)
+    )
     return loss, {
         "analysis": analysis.T,
         "inhibition": unpack_gradient(inhibition),
@@ -108,7 +109,11 @@ def _group(
 
 @kernel
 def _forward(
-    features: np.ndarray, difference_taps: np.ndarray, packed: tuple, buffers: tuple, target: np.ndarray
+    features: np.ndarray,
+    difference_taps: np.ndarray,
+    packed: tuple,
+    buffers: tuple,
+    target: np.ndarray,
 ) -> float:
     """Keep each stage's responses and transformed codes, and leave the error in `subpixels`."""
     analysis, stages, synthesis, thresholds = packed
@@ -158,7 +163,9 @@ def _backward(
             transform_band(errors, top, height, transformed)
             filter_band(transformed, error_taps, filters, products, earlier, top)
         errors = earlier
-        _through_shrinkage(responses[stage], features, thresholds[stage], errors, gradients[3][stage])
+        _through_shrinkage(
+            responses[stage], features, thresholds[stage], errors, gradients[3][stage]
+        )
     line = features.shape[2]
     add_weight_gradient(features.ravel(), 0, line, difference_taps, errors, gradients[0])
 
@@ -180,25 +187,8 @@ def _through_shrinkage(
                 at, measures = (y * atoms + atom) * width + x, load_measures(features, y, x)
                 response, error = load(responses, at), load(errors, at)
                 threshold = local_threshold(thresholds, atom, measures)
-                if ACT == 0:
-                    error = if_greater((magnitude((response,)), threshold, error, 0))
-                    pull = if_greater((response, 0, 0 - error, error))
-                elif ACT == 1:
-                    power = response * response
-                    inverse = 1 / (power + threshold * threshold + 1e-36)
-                    share = power * inverse
-                    pull = error * share * (response * threshold * inverse) * -2
-                    error = error * share * (3 - 2 * share)
-                elif ACT == 2:
-                    inverse = 1 / (magnitude((response,)) + threshold + 1e-36)
-                    share = magnitude((response,)) * inverse
-                    pull = error * share * (response * inverse) * -1
-                    error = error * share * (2 - share)
-                else:
-                    ratio = if_greater((magnitude((response,)), threshold, threshold / response, 0))
-                    error = if_greater((magnitude((response,)), threshold, error, 0))
-                    pull = error * ratio * -2
-                    error = error * (1 + ratio * ratio)
+                error = if_greater((magnitude((response,)), threshold, error, 0))
+                pull = if_greater((response, 0, 0 - error, error))
                 store(errors, at, error)
                 first += pull * measures[0]
                 second += pull * measures[1]

@@ -1,6 +1,5 @@
 """Batches of crops for the convolutional trainer, drawn where there is something to learn."""
 
-import os
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -14,13 +13,11 @@ Draw = Callable[[np.random.Generator], Pair]
 
 SIDE = 48
 # Codes beyond a crop are missing, which spoils the pixels along its edge.
-_MARGIN = int(os.environ.get("MARGIN", 2))
+_MARGIN = 2
 _PAIRS_PER_POOL = 64
 _CROPS_PER_PAIR = 16
 # Errors below this share of an image's range are not worth chasing.
-_SMALLEST_ERROR = float(os.environ.get("FLOOR", 1e-3))
-ALPHA = float(os.environ.get("ALPHA", 0.5))
-BETA = float(os.environ.get("BETA", 1))
+_SMALLEST_ERROR = 1e-3
 
 
 class _Source:
@@ -34,7 +31,9 @@ class _Source:
         detail = (pair.high - resample(pair.low, self.scale)).reshape(rows, self.scale, columns, -1)
         self.detail = np.full((height, self.scale, self.scale, width), np.nan, np.float32)
         self.detail[:rows, :, :, :columns] = detail.transpose(0, 1, 3, 2)
-        self.corners = random.integers(0, (height - SIDE + 1, width - SIDE + 1), (_CROPS_PER_PAIR, 2))
+        self.corners = random.integers(
+            0, (height - SIDE + 1, width - SIDE + 1), (_CROPS_PER_PAIR, 2)
+        )
         squares = np.square(self.detail).mean(axis=(1, 2))
         known = ~np.isnan(squares)
         squares[~known] = 0
@@ -43,7 +42,7 @@ class _Source:
             for plane in (squares, known)
         )
         self.errors = np.sqrt(totals / np.maximum(counts, 1) + _SMALLEST_ERROR**2)
-        self.priorities = self.errors**ALPHA * (counts + 1)
+        self.priorities = self.errors * (counts + 1)
 
     def write(self, crop: int, turn: int, tile: np.ndarray, target: np.ndarray) -> None:
         """Copy a crop in one of its eight orientations, scaled to a bicubic error of one."""
@@ -56,7 +55,7 @@ class _Source:
             low, detail = low[:, ::-1], detail[:, :, ::-1, ::-1]
         if turn & 4:
             low, detail = low.T, detail.T
-        gain = np.float32(50 * (0.02 / self.errors[crop]) ** BETA)
+        gain = np.float32(1 / self.errors[crop])
         np.multiply(low, gain, out=tile)
         inside = slice(_MARGIN, -_MARGIN)
         np.multiply(detail[inside, :, :, inside], gain, out=target[inside, :, :, inside])

@@ -11,8 +11,9 @@ import numpy as np
 from napari_sparse_sr.models.base import Model
 from napari_sparse_sr.models.convolutional import ConvolutionalModel
 from napari_sparse_sr.models.library import ModelLike, load_model
-from napari_sparse_sr.runtime.checks import number, whole_number
+from napari_sparse_sr.runtime.checks import choice, number, whole_number
 from napari_sparse_sr.runtime.progress import Progress
+from napari_sparse_sr.sparse.ksvd import STRATEGIES
 from napari_sparse_sr.training.best import Best
 from napari_sparse_sr.training.descent import descend
 from napari_sparse_sr.training.examples import (
@@ -21,13 +22,18 @@ from napari_sparse_sr.training.examples import (
     as_list,
     gather_examples,
 )
+from napari_sparse_sr.training.ksvd import candidates
+
+Candidate = tuple[int, int, Model]
 
 #: How many dB a customized model must gain on the held-out regions to be kept.
 MARGIN = 0.05
 DEFAULT_STEPS = 2000
 METHODS = {
     "convolutional": "gradient descent with a penalty on distance from the original",
-    "dictionary": "C-KSVD",
+    "c-ksvd": "C-KSVD",
+    "closed-form": "the closed-form dictionary update",
+    "l1": "a sparse correction of the dictionary",
 }
 _LEAST_HELD_OUT_PIXELS = 2000
 # The penalty's weight, for a loss relative to bicubic's error, times the pixels trained on.
@@ -65,6 +71,10 @@ def customize(model: ModelLike, images: Any, **options: Any) -> Model:
         infinity changes nothing.
     steps : int, optional
         Batches of gradient descent, for a convolutional model.
+    strategy : {"c-ksvd", "closed-form", "l1"}, optional
+        For a dictionary model, how the atoms are updated; "l1" gives a sparse correction.
+    confidence : array, optional
+        For a dictionary model, a factor on `gamma` for each atom.
     seed, progress, degradation, low_res, placements, masks, rgb, axes, pixel_size
         As for `train_lista`.
 
@@ -87,16 +97,24 @@ def customization(
     scale: int | None = None,
     strength: str | float = "auto",
     steps: int | None = None,
+    strategy: str | None = None,
+    confidence: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
     **data: Any,
 ) -> Customization:
     """`customize`, with the method, the held-out scores and a message for the user."""
     original = load_model(model, scale)
-    method = METHODS[original.kind]
+    given = {"steps": steps, "strategy": strategy, "confidence": confidence}
+    options = {name: value for name, value in given.items() if value is not None}
+    is_convolutional = isinstance(original, ConvolutionalModel)
+    if unfit := [name for name in options if (name == "steps") != is_convolutional]:
+        raise ValueError(f"{unfit[0]} does not apply to a {original.kind} model; leave it out.")
+    method = METHODS[
+        original.kind if is_convolutional else choice("strategy", strategy or "c-ksvd", STRATEGIES)
+    ]
     if strength not in ("auto", math.inf):
         strength = number('strength, unless "auto",', strength)
-    steps = whole_number("steps", DEFAULT_STEPS if steps is None else steps)
     if images is None:
         images = data.pop("low_res", None)
     if images is None or not (images := as_list(images)):
@@ -113,12 +131,19 @@ def customization(
         if sum(np.isfinite(p.high).sum() for p in examples.held_out) < _LEAST_HELD_OUT_PIXELS:
             raise TooLittleDataError
     except TooLittleDataError:
-        return kept("there is too little to validate on; give more or larger images with detail", {})
+        return kept(
+            "there is too little to validate on; give more or larger images with detail", {}
+        )
 
+    search = _descents if is_convolutional else _dictionaries
     with Best[Model](examples, progress) as best:
         best.offer(original, "Scoring the original")
-        for *counts, candidate in _candidates(original, examples, strength, steps, seed, progress):
-            best.offer(candidate, f"Customizing by {method}", *counts)
+        if strength != math.inf:
+            found = search(
+                original, examples, strength=strength, seed=seed, progress=progress, **options
+            )
+            for done, total, candidate in found:
+                best.offer(candidate, f"Customizing by {method}", done, total)
     assert best.model is not None
     before = best.scores[0]
     scores = {"bicubic": examples.baseline, "original": before, "customized": best.score}
@@ -138,23 +163,23 @@ def customization(
     return Customization(tuned, original, True, method, message, scores)
 
 
-def _candidates(
-    original: Model,
+# Both searches yield `(done, total, model)`, with the penalty's weight in each model's record.
+
+
+def _dictionaries(original: Any, examples: Examples, **options: Any) -> Iterator[Candidate]:
+    return ((0, 0, candidate) for candidate in candidates(original, examples, **options))
+
+
+def _descents(
+    original: Any,
     examples: Examples,
+    *,
     strength: Any,
-    steps: int,
     seed: int,
     progress: Progress | None,
-) -> Iterator[tuple[int, int, Model]]:
-    """`(done, total, model)`, with the penalty's weight in each model's record."""
-    if strength == math.inf:
-        return
-    if not isinstance(original, ConvolutionalModel):
-        from napari_sparse_sr.training.ksvd import candidates
-
-        found = candidates(original, examples, strength=strength, seed=seed, progress=progress)
-        yield from ((0, 0, candidate) for candidate in found)
-        return
+    steps: int = DEFAULT_STEPS,
+) -> Iterator[Candidate]:
+    steps = whole_number("steps", steps)
     pixels = sum(region.high.size for region in examples.training) / examples.scale**2
     gamma = _PRIOR_PIXELS / pixels if strength == "auto" else strength
     start = replace(original, record={"customization": {"gamma": gamma, "steps": steps}})

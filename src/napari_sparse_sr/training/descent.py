@@ -1,6 +1,5 @@
 """Gradient descent on a convolutional model, from scratch or held near a starting point."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,19 +14,23 @@ from napari_sparse_sr.training.crops import Draw, batches
 from napari_sparse_sr.training.soap import Soap
 
 _MATRICES = ("analysis", "inhibition", "synthesis")
-E = lambda k, d: float(os.environ.get(k, d))
+# Thresholds end up about three times as large as the other weights.
+_THRESHOLD_PACE = 3
+_WARM_UP = 50
 
 
-def untrained(scale: int, atoms: int, stages: int, random: np.random.Generator) -> ConvolutionalModel:
+def untrained(
+    scale: int, atoms: int, stages: int, random: np.random.Generator
+) -> ConvolutionalModel:
     """A model that adds no detail yet, and whose stages pass their codes on almost unchanged."""
-    inhibition = random.normal(0, E("INIT", 0.4) / (3 * atoms**0.5), (stages - 1, atoms, atoms, 3, 3))
+    inhibition = random.normal(0, 0.4 / (3 * atoms**0.5), (stages - 1, atoms, atoms, 3, 3))
     inhibition[..., 1, 1] += np.eye(atoms)
     return ConvolutionalModel(
         scale=scale,
-        analysis=random.normal(0, E("AN", 0.15), (atoms, DIFFERENCES)),
+        analysis=random.normal(0, 0.15, (atoms, DIFFERENCES)),
         inhibition=inhibition,
         synthesis=np.zeros((scale**2, atoms, 3, 3)),
-        thresholds=np.full((stages, atoms, MEASURES), E("TH", 0.04)),
+        thresholds=np.full((stages, atoms, MEASURES), 0.04),
     )
 
 
@@ -48,12 +51,12 @@ def descend(
     """Yield `(steps done, model)` at evenly spaced checkpoints.
 
     The objective is the square error relative to bicubic's, plus `penalty |W - W0|^2` with the
-    weights `W0` of `start`. The rate warms up, holds, then falls linearly to zero. `decay` is
+    weights `W0` of `start`. The rate warms up, then falls linearly to zero. `decay` is
     weight decay, for long runs.
     """
     anchor = start.parts()[1]
     weights = {name: array.copy() for name, array in anchor.items()}
-    optimiser = Soap(_MATRICES, E("B1", 0.9), E("B2", 0.99))
+    optimiser = Soap(_MATRICES)
     crops = batches(draw, batch, random)
     with single_threaded_blas():
         for step in range(1, steps + 1):
@@ -66,11 +69,13 @@ def descend(
                 if penalty:
                     gradient += 2 * penalty * (weights[name] - anchor[name])
                 gradients[name] = _as_matrices(name, gradient)
-            length = rate * min(step / 50, 1, (steps - step + 1) / (E("FALL", 0.8) * steps))
+            length = rate * min(step / _WARM_UP, (steps - step + 1) / steps)
             for name, direction in optimiser.directions(gradients).items():
-                if decay and name in _MATRICES:
-                    weights[name] *= 1 - length * decay
-                weights[name] -= length * (E("THLR", 1) if name == "thresholds" else 1) * direction.reshape(weights[name].shape)
+                change = direction.reshape(weights[name].shape)
+                if name in _MATRICES:
+                    weights[name] -= length * (change + decay * weights[name])
+                else:
+                    weights[name] -= length * _THRESHOLD_PACE * change
             np.maximum(weights["thresholds"], 0, out=weights["thresholds"])
             _centre(weights["synthesis"])
             if step * checkpoints // steps > (step - 1) * checkpoints // steps:
@@ -80,7 +85,11 @@ def descend(
 def _as_matrices(name: str, gradient: np.ndarray) -> np.ndarray:
     if name == "synthesis":
         _centre(gradient)
-    return gradient.reshape(*gradient.shape[:-3], np.prod(gradient.shape[-3:])) if gradient.ndim > 3 else gradient
+    return (
+        gradient.reshape(*gradient.shape[:-3], np.prod(gradient.shape[-3:]))
+        if gradient.ndim > 3
+        else gradient
+    )
 
 
 def _centre(synthesis: np.ndarray) -> None:

@@ -164,7 +164,9 @@ def _measure(
     """The mean square error, SSIM and seconds of a model, or of bicubic if `options` is empty."""
 
     def enlarge(low: np.ndarray) -> np.ndarray:
-        return upscale(low, scale, **(options or {"mask": np.zeros(low.shape, bool)}), progress=progress)
+        return upscale(
+            low, scale, **(options or {"mask": np.zeros(low.shape, bool)}), progress=progress
+        )
 
     enlarge(planes[0][0][:16, :16])  # loading the kernels is not the method's time
     pairs, seconds, inside = [], 0.0, slice(math.ceil(scale), -math.ceil(scale))

@@ -78,7 +78,9 @@ def train_lista(
     atoms = whole_number("atoms", DEFAULT_ATOMS if atoms is None else atoms, 4, ATOM_COUNTS[-1])
     if atoms not in ATOM_COUNTS:
         raise ValueError(f"atoms must be a multiple of 4, not {atoms}.")
-    stages = whole_number("stages", DEFAULT_STAGES if stages is None else stages, 2, STAGE_COUNTS[-1])
+    stages = whole_number(
+        "stages", DEFAULT_STAGES if stages is None else stages, 2, STAGE_COUNTS[-1]
+    )
     steps = whole_number("steps", DEFAULT_STEPS if steps is None else steps)
     examples = gather_examples(
         images, 2 if scale is None else scale, seed=seed, progress=progress, **data
@@ -89,7 +91,7 @@ def train_lista(
     with Best[ConvolutionalModel](examples, progress) as best:
         best.offer(start, message, 0, steps)
         for done, trained in descend(
-            start, examples.draw, random, steps=steps, rate=4e-3, progress=progress, message=message
+            start, examples.draw, random, steps=steps, rate=7e-3, progress=progress, message=message
         ):
             best.offer(trained, message, done, steps)
     return best.finished("convolutional LISTA", atoms=atoms, stages=stages, steps=steps)

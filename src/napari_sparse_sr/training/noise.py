@@ -41,7 +41,9 @@ def measure_noise(image: Any, rgb: bool | None = None, axes: Any = None) -> Nois
     ]
     if not blocks:
         return Noise(0.0, 0.0, 0.0)
-    measured = np.array(sorted((block.mean(dtype=float), noise_level(block) ** 2) for block in blocks))
+    measured = np.array(
+        sorted((block.mean(dtype=float), noise_level(block) ** 2) for block in blocks)
+    )
     # Texture only adds to the estimate, so medians of blocks of like brightness resist it.
     groups = np.array_split(measured, min(_BINS, len(measured)))
     levels, variances = np.transpose([np.median(group, axis=0) for group in groups])

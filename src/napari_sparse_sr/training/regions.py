@@ -126,7 +126,9 @@ def _edges(length: int, side: int) -> np.ndarray:
     return np.linspace(0, length, max(1, length // side) + 1).astype(int)
 
 
-def some_places(counts: tuple[int, ...], most: int, random: np.random.Generator) -> list[tuple[int, ...]]:
+def some_places(
+    counts: tuple[int, ...], most: int, random: np.random.Generator
+) -> list[tuple[int, ...]]:
     """Up to `most` random indices into an array of shape `counts`, in order."""
     chosen = np.sort(random.choice(math.prod(counts), min(most, math.prod(counts)), replace=False))
     return list(map(tuple, np.transpose(np.unravel_index(chosen, counts)).tolist()))

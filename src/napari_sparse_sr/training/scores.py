@@ -53,7 +53,8 @@ class Evaluation:
         means = self.means()
         rows = self.rows + (list(means.values()) if len(self.rows) > len(means) else [])
         cells = [("Image", "Method", "PSNR (dB)", "SSIM", "Seconds", "Peak", "Note")] + [
-            (*row[:2], *map(format, row[2:6], (".2f", ".4f", ".3f", ".6g")), row.note) for row in rows
+            (*row[:2], *map(format, row[2:6], (".2f", ".4f", ".3f", ".6g")), row.note)
+            for row in rows
         ]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]

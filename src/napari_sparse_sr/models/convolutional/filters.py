@@ -88,7 +88,9 @@ def filter_vector(
     blocked = outputs // SUMS * SUMS
     for o in range(0, blocked, SUMS):
         sums = zero_sums(SUMS)
-        _filter_rows(sums, source, start, taps, weights, first + o, outputs, out, at + o * step, step)
+        _filter_rows(
+            sums, source, start, taps, weights, first + o, outputs, out, at + o * step, step
+        )
     if blocked < outputs:
         first, at = first + blocked, at + blocked * step
         _filter_rows(zero_sums(4), source, start, taps, weights, first, outputs, out, at, step)
@@ -192,7 +194,11 @@ def add_weight_gradient(
 
 @kernel
 def add_packed_gradient(
-    transformed: np.ndarray, taps: np.ndarray, errors: np.ndarray, spread: np.ndarray, out: np.ndarray
+    transformed: np.ndarray,
+    taps: np.ndarray,
+    errors: np.ndarray,
+    spread: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Add the gradient of packed filters, given every band's input and the output's `errors`.
 

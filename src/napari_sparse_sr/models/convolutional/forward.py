@@ -1,6 +1,5 @@
 """The forward pass over a tile, streamed a band of rows at a time so that it stays in cache."""
 
-import os
 import numpy as np
 
 from napari_sparse_sr.models.convolutional.filters import (
@@ -11,11 +10,10 @@ from napari_sparse_sr.models.convolutional.filters import (
     transform_band,
 )
 from napari_sparse_sr.runtime.jit import inlined, kernel
-from napari_sparse_sr.runtime.vectors import WIDTH, larger, load, smaller, store, magnitude
+from napari_sparse_sr.runtime.vectors import WIDTH, larger, load, smaller, store
 
 #: Rows kept of each stage's codes: a band and the two rows above it.
 RING = BAND + 2
-ACT = int(os.environ.get("ACT", 0))
 
 
 @kernel
@@ -59,17 +57,7 @@ def shrink_row(
         for atom in range(atoms):
             at = start + atom * width + x
             response, threshold = load(responses, at), local_threshold(thresholds, atom, measures)
-            if ACT == 0:
-                store(codes, at, response - smaller((larger((response, 0 - threshold)), threshold)))
-            elif ACT == 1:
-                power = response * response
-                store(codes, at, response * (power / (power + threshold * threshold + 1e-36)))
-            elif ACT == 2:
-                power = magnitude((response,))
-                store(codes, at, response * (power / (power + threshold + 1e-36)))
-            elif ACT == 3:
-                power = response * response
-                store(codes, at, response * larger((1 - threshold * threshold / (power + 1e-36), 0)))
+            store(codes, at, response - smaller((larger((response, 0 - threshold)), threshold)))
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""How the stock models and samples are made. Run one with `python -m recipes.NAME`."""

@@ -1,0 +1,66 @@
+"""Train a stock convolutional model.
+
+    python -m recipes.convolutional DATA NAME SCALE OUT
+
+It writes OUT/NAME_xSCALE.npz at every checkpoint, and keeps the last. Scales 3 and 4 start from
+OUT/NAME_x2.npz.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_sparse_sr.imaging.planes import Layout
+from napari_sparse_sr.models.library import load_model
+from napari_sparse_sr.training.descent import descend, untrained
+from napari_sparse_sr.training.regions import fingerprint
+from recipes.mixture import Clean, General
+
+
+class Recipe(NamedTuple):
+    pairs: type[Clean | General]
+    atoms: int
+    stages: int
+    steps: int
+    batch: int = 8
+    rate: float = 5e-3
+    decay: float = 0.01
+
+
+RECIPES = {
+    ("general", 2): Recipe(General, 16, 6, 60_000),
+    ("clean", 2): Recipe(Clean, 16, 6, 60_000),
+    ("clean-large", 2): Recipe(Clean, 24, 12, 90_000, rate=3e-3),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, kind in (("data", Path), ("name", str), ("scale", int), ("out", Path)):
+        parser.add_argument(name, type=kind)
+    options = parser.parse_args()
+    settings = RECIPES[options.name, options.scale]._asdict()
+    pairs = settings.pop("pairs")(options.data, options.scale)
+    random = np.random.default_rng(0)
+    start = untrained(options.scale, settings.pop("atoms"), settings.pop("stages"), random)
+    if options.scale > 2:
+        smaller = load_model(options.out / f"{options.name}_x2.npz")
+        start = replace(smaller, scale=options.scale, synthesis=start.synthesis)
+    marks = (fingerprint(image, Layout.of(image.shape)) for image in pairs.images)
+    record = {
+        "method": "convolutional LISTA",
+        "recipe": f"python -m recipes.convolutional DATA {options.name} {options.scale} OUT",
+        "data": pairs.__doc__,
+        **settings,
+        "fingerprints": sorted(filter(None, marks)),
+    }
+    for done, model in descend(replace(start, record=record), pairs, random, **settings):
+        model.save(options.out / f"{options.name}_x{options.scale}.npz", overwrite=True)
+        print(f"{done} of {settings['steps']} steps", flush=True)
+
+
+if __name__ == "__main__":
+    main()

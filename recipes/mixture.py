@@ -1,0 +1,94 @@
+"""What the stock convolutional models are trained on."""
+
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from napari_sparse_sr.imaging.degradation import DOWNSAMPLING, Degradation
+from napari_sparse_sr.imaging.resample import resample
+from napari_sparse_sr.training.examples import Pair
+from recipes import data as public
+from recipes.scenes import log_uniform, scene
+
+_SIDE = 96  # of a pair, in low-resolution pixels
+_SHARES = {
+    "photographs": 0.36,
+    "fluorescence": 0.19,
+    "SEM": 0.16,
+    "histology": 0.13,
+    "scenes": 0.16,
+}
+
+
+def _cut(
+    images: list[np.ndarray], side: int, zoom: float, random: np.random.Generator
+) -> np.ndarray:
+    """A random square of one channel, reduced by up to `zoom`, from 0 to 1."""
+    image = np.atleast_3d(images[random.integers(len(images))])
+    read = min(int(side * zoom), *image.shape[:2])
+    y, x, channel = random.integers(0, np.subtract(image.shape, (read - 1, read - 1, 0)))
+    plane = image[y : y + read, x : x + read, channel] / np.float32(np.iinfo(image.dtype).max)
+    return plane if read == side else resample(plane, side / read, (side, side))
+
+
+class Clean:
+    """Photographs under bicubic reduction and 8-bit rounding."""
+
+    def __init__(self, data: Path, scale: int, parts: tuple[str, ...] = ("training", "test")):
+        # These models are scored on Set5 and Set14, so the test photographs may train them.
+        self.images, self._scale = public.images(data, "photographs", *parts), scale
+
+    def __call__(self, random: np.random.Generator) -> Pair:
+        zoom = random.choice([1.0, random.uniform(1, 2)], p=(0.6, 0.4))
+        high = _cut(self.images, _SIDE * self._scale, zoom, random)
+        levels = random.uniform(255, 500)  # luma from three rounded channels is finer than 8 bits
+        return Pair(np.round(resample(high, 1 / self._scale) * levels) / np.float32(levels), high)
+
+
+class General:
+    """Photographs, microscopy and synthetic scenes, through every kind of camera."""
+
+    def __init__(self, data: Path, scale: int, parts: tuple[str, ...] = ("training",)):
+        self._kinds = {kind: public.images(data, kind, *parts) for kind in public.FOLDERS}
+        self.images = [image for images in self._kinds.values() for image in images]
+        self._scale = scale
+
+    def __call__(self, random: np.random.Generator) -> Pair:
+        scale, kind = self._scale, random.choice(list(_SHARES), p=list(_SHARES.values()))
+        if kind == "scenes":
+            high = scene(_SIDE * scale, scale, random)
+        else:
+            zoom = random.choice([1.0, random.uniform(1, 2)], p=(0.7, 0.3))
+            high = _cut(self._kinds[kind], _SIDE * scale, zoom, random)
+        camera = _camera(scale, float(high.max()), kind == "scenes", random)
+        low = camera.apply(high, scale, random)
+        if random.random() < 0.08:  # saturation clips what the sensor has already blurred
+            ceiling = np.float32(np.quantile(low, random.uniform(0.7, 0.99)))
+            low, high = np.minimum(low, ceiling), np.minimum(high, ceiling)
+        if random.random() < 0.04:
+            stored = np.round(low.clip(0, 1) * 255).astype(np.uint8)
+            jpeg = imagecodecs.jpeg8_encode(stored, level=int(random.integers(80, 97)))
+            low = imagecodecs.jpeg8_decode(jpeg) / np.float32(255)
+        elif random.random() < 0.4:
+            low = np.round(low * 255) / np.float32(255)
+        if random.random() < (0.25 if kind == "scenes" else 0.03):
+            hot = np.zeros_like(low)  # each stays what it is: one square pixel
+            hot.flat[random.integers(0, hot.size, 12)] = random.uniform(0.1, 1, 12)
+            low, high = low + hot, high + hot.repeat(scale, 0).repeat(scale, 1)
+        return Pair(low, high)
+
+
+def _camera(scale: int, peak: float, is_scene: bool, random: np.random.Generator) -> Degradation:
+    downsample = str(random.choice(DOWNSAMPLING, p=(0.28, 0.5, 0.22)))
+    # A blurred spot looks like a wider spot, so scenes would teach guessing at the blur.
+    is_blurred = not is_scene and downsample != "point" and random.random() < 0.45
+    blur = random.uniform(0.4, 1 + scale / 2) if is_blurred else 0.0
+    noise = gain = 0.0
+    chance = random.random()
+    if chance < 0.3:
+        noise = log_uniform(random, 0.002, 0.05)
+    elif chance < (0.65 if is_scene else 0.42):
+        gain = max(peak, 0.05) / log_uniform(random, 4, 3000)
+        noise = gain * random.uniform(0, 2)
+    return Degradation(downsample, blur, noise=noise, gain=gain)
