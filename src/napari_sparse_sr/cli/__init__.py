@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_: say(str(message))  # type: ignore[assignment]
             return arguments.run(arguments) or 0
     except (KeyboardInterrupt, Cancelled) as stop:
-        say(" ".join(["Interrupted.", *getattr(stop, "__notes__", ())]))
+        say(sentence(stop))
         return INTERRUPTED
     except BrokenPipeError:
         return FAILED

@@ -6,7 +6,7 @@ import sys
 import threading
 from typing import Any, Self
 
-from napari_sparse_sr.runtime.progress import Stop, Update
+from napari_sparse_sr.runtime.progress import Cancelled, Stop, Update
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
@@ -18,11 +18,14 @@ def say(text: str) -> None:
 
 def sentence(error: BaseException) -> str:
     """`error` in the command's terms."""
-    if isinstance(error, MemoryError):
-        return "There is not enough memory; close other programs or use a smaller image."
-    if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}; check the path and its permissions."
-    return str(error).replace("ask to overwrite it", "pass --overwrite")
+    text = str(error).replace("ask to overwrite it", "pass --overwrite")
+    if isinstance(error, KeyboardInterrupt | Cancelled):
+        text = "Interrupted."
+    elif isinstance(error, MemoryError):
+        text = "There is not enough memory; close other programs or use a smaller image."
+    elif isinstance(error, OSError) and error.filename and error.strerror:
+        text = f"{error.filename}: {error.strerror}; check the path and its permissions."
+    return " ".join([text, *getattr(error, "__notes__", ())])
 
 
 def add_command(commands: Any, name: str, run: Any, summary: str) -> argparse.ArgumentParser:

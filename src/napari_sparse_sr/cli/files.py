@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari_sparse_sr.cli.console import FAILED, Bar, add_overwrite, add_quiet, say, sentence
-from napari_sparse_sr.runtime.progress import Cancelled
 
 if TYPE_CHECKING:
     from napari_sparse_sr.io.image import Image
@@ -18,6 +17,8 @@ if TYPE_CHECKING:
 Process = Callable[..., "Image"]
 
 _CONNECT_SECONDS = 10
+_DTYPES = [f"{kind}{bits}" for kind in ("uint", "int", "float") for bits in (8, 16, 32, 64)]
+_DTYPES.remove("float8")
 
 
 def _span(text: str) -> slice:
@@ -47,7 +48,12 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--time", type=_span, metavar="T0:T1", help="only these frames, from 0 and without T1")
     group = parser.add_argument_group("output")
     add = group.add_argument
-    add("--dtype", metavar="TYPE", help="such as uint16 or float32 (default: the input's)")
+    add(
+        "--dtype",
+        choices=_DTYPES,
+        metavar="TYPE",
+        help="such as uint16 or float32 (default: the input's)",
+    )
     add("--zarr-version", choices=("0.5", "0.4"), default="0.5", help="of OME-Zarr (default: 0.5)")
     formats = ("ome.zarr", "ome.tif", "tif", "png", "jpg")
     add("--format", choices=formats, help="for a folder of results (default: each input's own)")
@@ -88,19 +94,13 @@ def convert(arguments: argparse.Namespace, process: Process) -> int:
 
 def _write_one(arguments: argparse.Namespace, process: Process, bar: Bar, options: Any) -> int:
     from napari_sparse_sr.io.read import read_image
-    from napari_sparse_sr.io.staging import staging_folder
     from napari_sparse_sr.io.write import write_image
 
     image = read_image(arguments.inputs[0], arguments.series)
     index, count = image.series
     if count > 1 and arguments.series is None:
         say(f"Taking series {index} of 0 to {count - 1}; --series picks another.")
-    try:
-        path = write_image(arguments.output, process(image), progress=bar, **options)
-    except (Cancelled, KeyboardInterrupt) as stop:
-        if staging_folder(Path(arguments.output).expanduser()).exists():
-            stop.add_note("The same command resumes the export.")
-        raise
+    path = write_image(arguments.output, process(image), progress=bar, **options)
     bar.clear()
     print(path)
     return 0

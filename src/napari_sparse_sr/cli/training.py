@@ -152,9 +152,12 @@ def _customize(arguments: argparse.Namespace) -> int:
         outcome = customization(model, images, **given(arguments, "strength", "steps"), **data)
         data["progress"].clear()
         print(outcome.message)
-        if not outcome.improved:
-            say("The original model stands in for a customized one.")
-        return outcome.model
+        if outcome.improved:
+            return outcome.model
+        if arguments.output or arguments.name:  # a script may count on finding a model there
+            say("Saving the original model instead.")
+            return model
+        return None
 
     return _train(arguments, model.scale, f"{model.name}-custom", train)
 

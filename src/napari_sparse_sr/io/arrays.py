@@ -17,6 +17,9 @@ from napari_sparse_sr.runtime.progress import Progress
 
 Need = tuple[Any, Window]
 
+# A thinner window of a job's plane is mostly halo.
+_WORTHWHILE_SIDE = 64
+
 
 class Derived(WindowedArray):
     """A function of `inputs`. `needs` and `combine` use nothing of them but their identity.
@@ -166,7 +169,7 @@ class Recoloured(Derived):
     def combine(
         self, window: Window, blocks: list[np.ndarray], progress: Progress | None
     ) -> np.ndarray:
-        return self._function(blocks[0])[(..., *slices(window[self._rank :]))]
+        return self._function(blocks[0])[(slice(None),) * self._rank + slices(window[self._rank :])]
 
 
 class Computed(Derived):
@@ -175,7 +178,7 @@ class Computed(Derived):
     def __init__(self, job: Job, source: Any, mask: Any = None):
         self.job, self._mask_shape = job, None if mask is None else tuple(mask.shape)
         inputs = [source] if mask is None else [source, mask]
-        chunks = job.layout.with_plane(chunks_of(source), 1, 1)
+        chunks = job.layout.with_plane(chunks_of(source), _WORTHWHILE_SIDE, _WORTHWHILE_SIDE)
         settings = job.provenance() if hasattr(job, "provenance") else repr(job)
         super().__init__(inputs, job.shape, job.dtype, chunks, settings)
 

@@ -1,6 +1,7 @@
 """Taking an image's channels apart, and putting images together as channels."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +21,8 @@ def per_channel(image: Image, process: Callable[[int, Image], Image]) -> Image:
     if image.channel_count == 1:
         return process(0, image)
     indices = range(image.channel_count)
-    return stack_channels([process(at, image.crop(c=slice(at, at + 1))) for at in indices])
+    parts = [process(at, image.crop(c=slice(at, at + 1))) for at in indices]
+    return replace(stack_channels(parts), channels=image.channels)
 
 
 def stack_channels(images: Sequence[Image]) -> Image:
@@ -60,5 +62,6 @@ def stack_channels(images: Sequence[Image]) -> Image:
         tuple(part.channels[0] if part.channels else Channel(part.name) for part in parts),
         {"channels": each} if any(each) else {},
         name=first.name if all(part.name == first.name for part in parts) else "",
+        location=first.location,
         files=tuple(dict.fromkeys(path for part in parts for path in part.files)),
     )

@@ -4,13 +4,16 @@ So workers need to see the input files but not the output, and a lost worker lea
 written.
 """
 
+import contextlib
 import itertools
 import queue
+import uuid
 from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
 
-from distributed import KilledWorker
+from distributed import KilledWorker, WorkerPlugin, get_worker
 
 from napari_sparse_sr.io.arrays import leaves, read, with_leaves
 from napari_sparse_sr.io.chunks import Chunked, is_array_of
@@ -23,6 +26,13 @@ _BLOCKS_PER_THREAD = 3
 _POLL_SECONDS = 0.1
 
 
+class _Holder(WorkerPlugin):
+    """Takes the work, with its models, once to each worker, also to those that join later."""
+
+    def __init__(self, work: Work):
+        self.work = work
+
+
 def on_cluster(
     client: Any,
     work: Work,
@@ -33,12 +43,12 @@ def on_cluster(
 ) -> None:
     """Do `work` on the cluster, with a few blocks for each of its threads under way at a time."""
     stripped = with_leaves(work.pixels, lambda leaf: leaf if isinstance(leaf, Chunked) else None)
-    # A key of its own takes the models to each worker once; a task survives the loss of its worker.
-    shared = client.submit(_work, replace(work, pixels=stripped), pure=False)
+    name = f"sparse-sr-{uuid.uuid4().hex}"
     finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
     running: dict[str, tuple[int, Any]] = {}
     waiting, done = enumerate(windows), 0
     try:
+        client.register_plugin(_Holder(replace(work, pixels=stripped)), name)
         while done < len(windows):
             threads = sum(client.nthreads().values())
             message = "Writing" if threads else "Waiting for a worker"
@@ -53,7 +63,7 @@ def on_cluster(
                     if not isinstance(leaf, Chunked)
                 ]
                 future = client.submit(
-                    _block, shared, window, known.get(number), *supplied, pure=False
+                    _block, name, window, known.get(number), *supplied, pure=False
                 )
                 running[future.key] = number, future
                 future.add_done_callback(lambda future: finished.put(future.key))
@@ -70,15 +80,18 @@ def on_cluster(
         raise ValueError(
             "Several workers died on the same block; give them more memory, and run this again."
         ) from error
+    except CancelledError as error:
+        raise ValueError("The cluster stopped answering; check it, and run this again.") from error
+    except ImportError as error:
+        raise ValueError(
+            f"The cluster can't run this ({error}); install the same napari-sparse-sr there."
+        ) from error
     finally:
-        if client.status == "running":
-            client.cancel([shared, *(future for _, future in running.values())])
+        with contextlib.suppress(Exception):  # the cluster may be gone, which is the better error
+            client.cancel([future for _, future in running.values()])
+            client.unregister_worker_plugin(name)
 
 
-def _work(work: Work) -> Work:
-    return work
-
-
-def _block(work: Work, window: Window, known: str | None, *supplied: Any) -> Any:
+def _block(name: str, window: Window, known: str | None, *supplied: Any) -> Any:
     with serial():
-        return work(window, known, supplied)
+        return get_worker().plugins[name].work(window, known, supplied)

@@ -6,12 +6,30 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from napari_sparse_sr.io import staging
+from napari_sparse_sr.io.arrays import read
 from napari_sparse_sr.io.channels import split_channels
+from napari_sparse_sr.io.chunks import Chunked
 from napari_sparse_sr.io.image import Image
 from napari_sparse_sr.io.read import SUFFIXES, is_zarr, read_image
+from napari_sparse_sr.pipeline.job import Window
 
 Source = str | os.PathLike[str]
+
+_MOST_HELD_BYTES = 512 << 20
+
+
+class _Picture(Chunked):
+    """The pixels of a PNG or JPEG, decoded again when they are needed."""
+
+    def __init__(self, image: Image):
+        super().__init__(image.shape, image.dtype, image.shape)
+        self._path = image.files[0]
+
+    def _load(self, window: Window) -> np.ndarray:
+        return read(read_image(self._path), window)
 
 
 def names_many(source: Source) -> bool:
@@ -58,11 +76,18 @@ def read_images(sources: Source | Image | Iterable[Source | Image]) -> list[Imag
     """Every image in files, folders and globs, opened lazily."""
     images: list[Image] = []
     seen: set[Path] = set()
+    held = 0
     for source in [sources] if isinstance(sources, str | os.PathLike | Image) else sources:
         if isinstance(source, Image):
             images.append(source)
-        else:
-            images += [image for path in image_paths(source) for image in each_series(path, seen)]
+            continue
+        for path in image_paths(source):
+            for image in each_series(path, seen):
+                if isinstance(image.pixels, np.ndarray):
+                    held += image.pixels.nbytes
+                    if held > _MOST_HELD_BYTES:
+                        image = replace(image, pixels=_Picture(image))
+                images.append(image)
     return images
 
 

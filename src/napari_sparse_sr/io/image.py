@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_sparse_sr.imaging.pixels import as_image
 from napari_sparse_sr.imaging.planes import Layout
-from napari_sparse_sr.io.arrays import Computed, View
+from napari_sparse_sr.io.arrays import Computed, View, chunks_of
 from napari_sparse_sr.io.units import converted, micrometres, unit_name
 from napari_sparse_sr.pipeline.job import Job
 from napari_sparse_sr.runtime.checks import number
@@ -61,6 +61,8 @@ class Image:
         One for each index along `c`, or one in all without that axis; or none.
     provenance : mapping
         How the pixels were made, as JSON data.
+    location : mapping
+        The position and unit along `z` or `t`, by letter, of an image without that axis.
     coarser : tuple of arrays
         The further levels of a pyramid.
     name : str
@@ -87,6 +89,7 @@ class Image:
     profile: bytes | None = None
     dpi: tuple[float, float] | None = None
     grey_alpha: bool = False
+    location: Mapping[str, tuple[float, str | None]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         pixels = as_image(self.pixels)
@@ -129,6 +132,14 @@ class Image:
         return len(self.axes)
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        return chunks_of(self.pixels)
+
+    @property
     def rgb(self) -> bool:
         """Whether the last axis is RGB or RGBA."""
         return self.axes.endswith("s")
@@ -160,10 +171,10 @@ class Image:
 
     def to_dask(self) -> list[Any]:
         """The pixels and the coarser levels as dask arrays."""
-        from napari_sparse_sr.pipeline.lazy import _as_dask
+        from napari_sparse_sr.pipeline.lazy import as_dask
 
         levels = (self.pixels, *self.coarser)
-        return [_as_dask(level, self.plane_axes, self.rgb) for level in levels]
+        return [as_dask(level, self.plane_axes, self.rgb) for level in levels]
 
     def matrix_to(self, other: "Image") -> np.ndarray:
         """The 3x3 affine from indices in this image's plane to those in the plane of `other`."""
@@ -204,14 +215,20 @@ class Image:
         cut = [axis for axis, pick in enumerate(picks) if len(pick) < len(whole[axis])]
         keep = all(level.shape[axis] == self.shape[axis] for level in self.coarser for axis in cut)
         shown = picks[self.axes.index("c")] if "c" in self.axes else range(1)
-        starts = [min(pick[0], pick[-1]) for pick in picks]
+        firsts = [min(pick[0], pick[-1]) for pick in picks]
+        translate = np.add(self.translate, np.multiply(firsts, self.scale)).tolist()
+        dropped = [at for at, letter in enumerate(self.axes) if letter in "zt" and at not in order]
         return replace(
             self,
             pixels=view(self.pixels),
             coarser=tuple(map(view, self.coarser)) if keep else (),
             axes="".join(self.axes[axis] for axis in order),
             scale=tuple(self.scale[axis] for axis in order),
-            translate=tuple(self.translate[a] + starts[a] * self.scale[a] for a in order),
+            translate=tuple(translate[axis] for axis in order),
+            location={
+                **self.location,
+                **{self.axes[a]: (translate[a], self.units[a]) for a in dropped},
+            },
             units=tuple(self.units[axis] for axis in order),
             channels=self.channels[shown.start : shown.stop],
         )

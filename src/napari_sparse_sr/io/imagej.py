@@ -21,8 +21,9 @@ def described(image: Image, metadata: dict[str, Any], page: Any) -> Image:
     if image.axes.count("q") == 1 and "z" not in image.axes:
         image = replace(image, axes=image.axes.replace("q", "z"))
     steps = {letter: metadata.get(key) for letter, key in _STEP_KEYS.items()}
-    steps |= {a: 1 / density for a, density in zip("xy", page.resolution, strict=True) if density}
-    length_unit = metadata.get("unit", {3: "cm"}.get(page.resolutionunit))
+    length_unit = metadata.get("unit")
+    if length_unit or page.resolutionunit == 1:  # otherwise the tags mean what they do in any TIFF
+        steps |= {a: 1 / count for a, count in zip("xy", page.resolution, strict=True) if count}
     for letter, step in steps.items():
         unit = metadata.get(_UNIT_KEYS[letter], "sec" if letter == "t" else length_unit)
         if letter == "z" and unit:

@@ -48,4 +48,4 @@ def training_masks(images: list[Image], masks: list[Image]) -> list[Image]:
 
 
 def _painted(pixels: np.ndarray) -> np.ndarray:
-    return (pixels[..., :3].any(axis=-1) & pixels[..., 3:].all(axis=-1)).view(np.uint8)
+    return np.asarray(pixels[..., :3].any(axis=-1) & pixels[..., 3:].all(axis=-1), np.uint8)

@@ -1,5 +1,6 @@
 """The OME-XML of an OME-TIFF, read and written. A plane's position is its first pixel's centre."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +9,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from napari_sparse_sr.io.errors import damaged
 from napari_sparse_sr.io.image import RECORD_KEY, Channel, Image
 from napari_sparse_sr.io.record import provenance_text, with_axis, with_record
 from napari_sparse_sr.io.units import converted, unit_name, unit_symbol
 
 DTYPES = ("uint8", "uint16", "uint32", "int8", "int16", "int32", "float32", "float64")
+_MOST_PLANES = 10_000_000
 #: For each axis, the attributes of its step and of a plane's position along it.
 _ATTRIBUTES = {
     "x": ("PhysicalSizeX", "PositionX"),
@@ -31,10 +34,20 @@ def metadata_file(xml: str | None, path: Path) -> Path | None:
     return other if other and other.is_file() else None
 
 
-def described(image: Image, xml: str, number: int) -> Image:
-    """`image` with the calibration and channels of the image at `number` in `xml`."""
+def check_size(xml: str | None, path: Path) -> None:
+    """Refuse an absurd number of planes, before tifffile makes room for each."""
+    for element in re.findall(r"Pixels\s[^>]*", xml or ""):
+        planes = math.prod(map(int, re.findall(r"\bSize[ZCT]=.(\d+)", element)))
+        if planes > _MOST_PLANES:
+            raise damaged(path, f"it claims {planes} planes")
+
+
+def described(image: Image, xml: str, number: int, name: str) -> Image:
+    """`image` with the calibration and channels of the image `name`, or `number`, in `xml`."""
     root = ElementTree.fromstring(xml)
-    pixels = root.findall("{*}Image/{*}Pixels")[number]
+    images = root.findall("{*}Image")
+    named = [one for one in images if one.get("Name") == name]  # tifffile skips absent images
+    pixels = (named[0] if len(named) == 1 else images[number]).findall("{*}Pixels")[0]
     for letter, (step_key, position_key) in _ATTRIBUTES.items():
         usual = "s" if letter == "t" else "µm"
         step = float(pixels.get(step_key, 0))
@@ -47,6 +60,8 @@ def described(image: Image, xml: str, number: int) -> Image:
         if not step and len(positions) > 1:
             indices, values = np.transpose(sorted(positions.items()))
             step = float(np.median(np.diff(values) / np.diff(indices)))
+        if letter not in image.axes and 0 in positions:
+            image = replace(image, location={**image.location, letter: (positions[0], unit)})
         # A stage position means nothing without a pixel size.
         image = with_axis(image, letter, step, unit, positions.get(0, 0.0) if step else 0.0)
     channels = tuple(map(_channel, pixels.iterfind("{*}Channel")))
@@ -83,6 +98,10 @@ def metadata(image: Image) -> dict[str, Any]:
             fields |= {step_key: abs(step), f"{step_key}Unit": symbol}
             planes[position_key] = (start + step * along).tolist()
             planes[f"{position_key}Unit"] = [symbol] * len(along)
+    for letter, (position, unit) in image.location.items():
+        if letter not in image.axes and (symbol := unit_symbol(unit, letter)):
+            key, count = _ATTRIBUTES[letter][1], indices.shape[1]
+            planes |= {key: [position] * count, f"{key}Unit": [symbol] * count}
     if planes:
         fields["Plane"] = planes
     if image.channels:

@@ -1,5 +1,6 @@
 """PNG and JPEG, which are decoded and encoded whole."""
 
+import contextlib
 import json
 import logging
 import struct
@@ -24,8 +25,8 @@ from napari_sparse_sr.io.record import (
     with_record,
 )
 
-# Deflate packs at most 1032 bytes into one, and a byte holds up to eight pixels. JPEG packs less.
-_MOST_PIXELS_PER_BYTE = 8 * 1032
+# Deflate packs at most 1032 bytes of up to eight pixels into one; JPEG needs a bit for 64 pixels.
+_MOST_PIXELS_PER_BYTE = {"PNG": 8 * 1032, "JPEG": 8 * 64}
 _ORIENTATION_TAG = 274
 _PNG_HEADER_BYTES = 33
 _JPEG_QUALITY = 95
@@ -55,7 +56,10 @@ def read_jpeg(path: Path) -> Image:
 
 
 def _check_size(picture: PIL.Image.Image, path: Path) -> None:
-    if picture.width * picture.height > _MOST_PIXELS_PER_BYTE * path.stat().st_size:
+    if (
+        picture.width * picture.height
+        > _MOST_PIXELS_PER_BYTE[str(picture.format)] * path.stat().st_size
+    ):
         raise damaged(path, f"it is too small for its {picture.width} x {picture.height} pixels")
 
 
@@ -65,7 +69,8 @@ def _described(pixels: np.ndarray, info: dict[Any, Any], record: Any) -> Image:
     image = Image(pixels, profile=info.get("icc_profile"), grey_alpha=grey_alpha)
     across, down = map(float, info.get("dpi", (0, 0)))
     exif = PIL.Image.Exif()
-    exif.load(info.get("exif", b""))
+    with contextlib.suppress(SyntaxError, struct.error):  # viewers show such a picture as it is
+        exif.load(info.get("exif", b""))
     image = with_record(with_density(image, (down, across)), record)
     return upright(image, exif.get(_ORIENTATION_TAG))
 

@@ -81,9 +81,10 @@ class Pyramid(ABC):
     def blocks(self, level: int, stored: tuple[int, ...]) -> list[Window]:
         """A level in blocks, with those from one `stored` chunk of the source close together."""
         shape, rank = self.levels[level], self.rank
-        sides = [*[1] * rank, BLOCK, BLOCK, *shape[rank + 2 :]]
-        if rank:  # small planes go several at a time
-            sides[rank - 1] = min(max(BLOCK**2 // 2 // math.prod(shape[rank:]), 1), 64)
+        sides = [*[1] * rank, *(min(n, BLOCK) for n in shape[rank:])]
+        for axis in reversed(range(rank)):  # planes that are small or made together go together
+            wanted, room = (stored[axis], 2 * BLOCK**2) if stored[axis] > 1 else (64, BLOCK**2 // 2)
+            sides[axis] = max(min(wanted, shape[axis], room // math.prod(sides)), 1)
         pieces = [
             [range(start, min(start + side, length)) for start in range(0, length, side)]
             for length, side in zip(shape, sides, strict=True)
@@ -137,7 +138,7 @@ class Pyramid(ABC):
 
 def halved(block: np.ndarray, axis: int) -> np.ndarray:
     """The mean of each 2x2 square along `axis` and the next. An odd edge is averaged alone."""
-    odd = [(0, n % 2 if at in (axis, axis + 1) else 0) for at, n in enumerate(block.shape)]
+    odd = [(0, block.shape[at] % 2 * (at in (axis, axis + 1))) for at in range(block.ndim)]
     block = np.pad(block, odd, "edge") if np.any(odd) else block
     is_narrow = block.dtype.kind != "f" and block.itemsize <= 2
     wide = np.dtype(np.int32 if is_narrow else np.float64)
@@ -172,7 +173,12 @@ class StoredLevel(WindowedArray):
 
 def put_into(store: Store) -> Deliver:
     """A way to deliver packed blocks to `store`."""
-    return lambda number, digest, tiles: [store.put(*tile) for tile in tiles]
+
+    def deliver(number: int, digest: str, tiles: list[tuple[Key, bytes]]) -> None:
+        for tile in tiles:
+            store.put(*tile)
+
+    return deliver
 
 
 def write_pyramid(

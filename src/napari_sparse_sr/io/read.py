@@ -8,10 +8,9 @@ from napari_sparse_sr.io.errors import ImageFileError, chosen_series, reading
 from napari_sparse_sr.io.image import Image
 from napari_sparse_sr.runtime.checks import whole_number
 
-SLIDE_SUFFIXES = (".svs", ".ndpi", ".scn", ".qptiff", ".bif")
 SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".tf8", ".lsm", ".stk", ".zarr"),
-    *SLIDE_SUFFIXES,
+    *(".png", ".jpg", ".jpeg", ".tif", ".tiff", ".btf", ".tf8", ".zarr"),
+    *(".svs", ".ndpi", ".scn", ".qptiff"),
 )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import locket
 
-from napari_sparse_sr.io.errors import ImageFileError
+from napari_sparse_sr.io.errors import ImageFileError, writing
 from napari_sparse_sr.runtime.atomic import check_writable
 
 SUFFIX = ".partial"
@@ -44,10 +44,15 @@ def staged(path: Path, overwrite: bool) -> Iterator[Path]:
     except locket.LockError:
         raise ImageFileError(f"{path} is being written by another export; wait for it.") from None
     try:
-        yield content
-        check_writable(path, overwrite)
-        _move(content, path)
-        journal_of(content).unlink(missing_ok=True)
+        with writing(path):
+            yield content
+            check_writable(path, overwrite)
+            _move(content, path)
+            journal_of(content).unlink(missing_ok=True)
+    except BaseException as error:
+        if journal_of(content).exists():
+            error.add_note(f"Running it again resumes from {folder}.")
+        raise
     finally:
         lock.release()
         if not journal_of(content).exists():

@@ -159,6 +159,9 @@ def bands(image: Image) -> list[Window]:
     height = _BAND_ROWS * max(1, _BAND_PIXELS // _BAND_ROWS // math.prod(image.shape[axis + 1 :]))
     rows = [whole[axis][top : top + height] for top in whole[axis][::height]]
     planes = [[indices[at : at + 1] for at in indices] for indices in whole[:axis]]
+    if axis and len(rows) == 1:  # planes that are made together go together
+        depth = min(image.chunks[axis - 1], max(height // image.shape[axis], 1))
+        planes[-1] = [whole[axis - 1][at : at + depth] for at in whole[axis - 1][::depth]]
     return list(itertools.product(*planes, rows, *([indices] for indices in whole[axis + 1 :])))
 
 

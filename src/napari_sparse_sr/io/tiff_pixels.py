@@ -54,7 +54,8 @@ class TiffPixels(Chunked):
         self._counts = [
             -(-n // side) for n, side in zip(key.shaped[1:4], self._segment, strict=True)
         ]
-        self._fill, self._reopen, self._decode = key.nodata, reopen, _decoder(key)
+        self._fill, self._reopen = key.nodata, reopen
+        self._decode: Callable[..., Any] | None = _decoder(key)
         self._pages = _pages(level, math.prod(shape) // math.prod(key.shaped))
         self._stamps = {path: _stamp(path.stat()) for path in {page.path for page in self._pages}}
         self._plain = key.is_final and all(

@@ -29,9 +29,7 @@ from napari_sparse_sr.io.tiff_pixels import TiffPixels
 
 _SLIDE_EXTRAS = {"Thumbnail", "Label", "Macro", "Map", "Overview"}
 # tifffile logs these and goes on with the planes that are left.
-_LOST_PLANES = re.compile(
-    "invalid page offset|invalid offset to|corrupted|failed to reshape|does not match page shape"
-)
+_LOST_PLANES = re.compile("invalid page offset|invalid offset to|corrupted|failed to reshape")
 _PER_INCH = {2: 1.0, 3: 2.54, 4: 25.4, 5: 25400.0}
 _SCREEN_DPI = (72, 96, 300)
 
@@ -56,6 +54,7 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
                 tiff = stack.enter_context(tifffile.TiffFile(path, omexml=other.read_text("utf-8")))
             elif other:
                 tiff = stack.enter_context(tifffile.TiffFile(other))
+            ome_xml.check_size(tiff.ome_metadata, path)
             if not tiff.series or complaints:
                 raise damaged(path, "some of its planes are missing")
             yield tiff
@@ -114,18 +113,17 @@ def _described(tiff: Any, series: Any, levels: list[Any], axes: str, number: int
     image = _coloured(series, levels, axes, Path(tiff.filehandle.path))
     key = series.keyframe
     if series.kind == "ome":
-        image = ome_xml.described(image, tiff.ome_metadata, number)
+        image = ome_xml.described(image, tiff.ome_metadata, number, series.name)
     elif tiff.is_imagej:
         image = imagej.described(image, tiff.imagej_metadata, key)
     elif size := re.search(r"\|\s*MPP = ([\d.]+)", key.description):
         for letter in "yx":
             image = with_axis(image, letter, size[1], "micrometer")
-    else:
+    if all(image.scale[axis] == 1 and not image.units[axis] for axis in image.plane_axes):
         across, down = (value * _PER_INCH.get(key.resolutionunit, 0) for value in key.resolution)
         measured = key.resolutionunit > 2 and round(across) not in _SCREEN_DPI
-        if key.resolution != (1, 1):
-            image = with_density(image, (down, across), measured)
-        image = with_record(image, key.description)
+        image = image if key.resolution == (1, 1) else with_density(image, (down, across), measured)
+    image = with_record(image, key.description)
     return upright(image, key.tags.valueof("Orientation"))
 
 

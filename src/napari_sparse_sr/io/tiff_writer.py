@@ -28,9 +28,9 @@ class _TiffPyramid(Pyramid):
         return self.dtype.kind != "f"
 
     def encode(self, tile: np.ndarray) -> bytes:
-        tile = np.ascontiguousarray(tile)
-        tile = imagecodecs.delta_encode(tile, axis=1) if self.predicted else tile
-        return bytes(imagecodecs.deflate_encode(tile, 1))
+        values: Any = np.ascontiguousarray(tile)
+        values = imagecodecs.delta_encode(values, axis=1) if self.predicted else values
+        return bytes(imagecodecs.deflate_encode(values, 1))
 
     def decode(self, data: bytes, shape: tuple[int, ...]) -> np.ndarray:
         plain = imagecodecs.deflate_decode(data, out=math.prod(shape) * self.dtype.itemsize)
@@ -102,7 +102,7 @@ def write_ome_tiff(path: Path, image: Image, progress: Progress | None) -> None:
     with path.open("r+b") as file:
         tiles = _Tiles(file, pyramid)
         write_pyramid(image.pixels, pyramid, tiles, progress)
-    with tifffile.TiffFile(path, mode="r+b", is_ome=False) as tiff:
+    with tifffile.TiffFile(path, mode="r+", is_ome=False) as tiff:
         for plane, top in zip(np.ndindex(image.shape[: pyramid.rank]), tiff.pages, strict=True):
             pages: list[Any] = [top, *(top.pages or ())]  # type: ignore[union-attr]
             for page, places in zip(pages, tiles.places, strict=True):

@@ -6,6 +6,7 @@ the client writes. The metadata comes last: until then no reader takes the folde
 
 import contextlib
 import hashlib
+import itertools
 import json
 import shutil
 import threading
@@ -23,19 +24,21 @@ from napari_sparse_sr.io.stream import unwrapped
 from napari_sparse_sr.runtime.progress import Progress
 
 _BLOSC: dict[str, Any] = {"cname": "zstd", "clevel": 1, "blocksize": 0}
+_BIT_SHUFFLE = 2
 _AXIS_TYPES = {"t": "time", "c": "channel"}
 _SAMPLED_PLANES = 5
+_COLOURS = ("00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF")
 
 
 class _ZarrPyramid(Pyramid):
     def encode(self, tile: np.ndarray) -> bytes:
-        planar = np.ascontiguousarray(np.moveaxis(tile, -1, 0) if self.rgb else tile)
+        planar: Any = np.ascontiguousarray(np.moveaxis(tile, -1, 0) if self.rgb else tile)
         return bytes(
             imagecodecs.blosc_encode(
                 planar.reshape(-1).view(np.uint8),
                 _BLOSC["clevel"],
                 compressor=_BLOSC["cname"],
-                shuffle=1,
+                shuffle=_BIT_SHUFFLE,
                 typesize=self.dtype.itemsize,
                 numthreads=1,
             )
@@ -149,10 +152,10 @@ def _array(
             "dtype": dtype.str,
             "order": "C",
             "filters": None,
-            "compressor": {"id": "blosc", "shuffle": 1} | _BLOSC,
+            "compressor": {"id": "blosc", "shuffle": _BIT_SHUFFLE} | _BLOSC,
             "dimension_separator": "/",
         }
-    blosc = {"shuffle": "shuffle", "typesize": dtype.itemsize} | _BLOSC
+    blosc = {"shuffle": "bitshuffle", "typesize": dtype.itemsize} | _BLOSC
     return common | {
         "zarr_format": 3,
         "node_type": "array",
@@ -192,6 +195,7 @@ def _rendering(image: Image, coarsest: StoredLevel) -> dict[str, Any]:
         channels = (*RGB_CHANNELS, Channel("alpha"))[: image.shape[-1]]
     stack = image.shape[: image.axes.index("y")]
     picks = np.linspace(0, np.subtract(stack, 1), _SAMPLED_PLANES).astype(int)
+    colours = itertools.cycle(_COLOURS if len(channels) > 1 else ["FFFFFF"])
     entries = []
     for number, channel in enumerate(channels):
         if "c" in image.axes:
@@ -206,7 +210,7 @@ def _rendering(image: Image, coarsest: StoredLevel) -> dict[str, Any]:
         entries.append(
             {
                 "label": channel.name or f"channel {number}",
-                "color": bytes(channel.colour or (255, 255, 255)).hex().upper(),
+                "color": bytes(channel.colour or ()).hex().upper() or next(colours),
                 "active": not (image.rgb and number == 3),
                 "window": {
                     "min": min(low, start),
