@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_sparse_sr.imaging.resample import BICUBIC_HALO, Taps, apply_taps, resample, taps
 
-_RADIUS = 3
+_RADIUS = 4
 #: Input pixels by which the detail must reach beyond the part that gets corrected.
 BACK_PROJECTION_HALO = 2 * BICUBIC_HALO + _RADIUS
 
@@ -18,11 +18,12 @@ BACK_PROJECTION_HALO = 2 * BICUBIC_HALO + _RADIUS
 @functools.cache
 def _filters(scale: int) -> tuple[np.ndarray, np.ndarray]:
     """Along one axis: enlarging and then reducing, and the inverse of that."""
-    impulse = np.eye(1, 33, 16)
-    blur = resample(resample(impulse, scale), 1 / scale, impulse.shape)[0]
-    inverse = np.fft.fftshift(np.fft.irfft(1 / np.fft.rfft(np.fft.ifftshift(blur)), len(blur)))
-    inverse = inverse[16 - _RADIUS : 17 + _RADIUS]
-    return blur[16 - 2 * BICUBIC_HALO : 17 + 2 * BICUBIC_HALO], inverse / inverse.sum()
+    reach = 2 * BICUBIC_HALO
+    impulse = np.eye(1, 4 * reach + 1, 2 * reach)
+    blur = resample(resample(impulse, scale), 1 / scale, impulse.shape)[0, reach:-reach]
+    shifted = np.transpose([np.convolve(blur, one) for one in np.eye(2 * _RADIUS + 1)])
+    inverse = np.linalg.lstsq(shifted, np.eye(len(shifted))[reach + _RADIUS])[0]
+    return blur, inverse / inverse.sum()
 
 
 def _resampled(tile: np.ndarray, rows: Taps, columns: Taps) -> np.ndarray:

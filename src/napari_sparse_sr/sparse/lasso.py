@@ -44,7 +44,9 @@ def lasso(
     Returns
     -------
     scipy.sparse.csr_array, `(count, atoms)`
-        Exact up to rounding: in float32 if both arrays are, and otherwise in float64.
+        Exact up to rounding: float32 if both arrays are, which is faster, and otherwise float64.
+        At a penalty near zero, atoms that are dependent to within the square root of that
+        precision can end the search early.
 
     Examples
     --------
@@ -66,30 +68,43 @@ def lasso_batch(correlations: np.ndarray, gram: np.ndarray, penalty: float, code
     most = codes.indices.shape[1]
     factor = np.empty((most + 1, most + 1))
     values, signs, shift = np.empty(most), np.empty(most), np.empty(most)
-    left = np.empty(len(gram), gram.dtype)
-    rounding = 4 * np.finfo(gram.dtype).eps
+    left, lengths = np.empty(len(gram), gram.dtype), np.empty(len(gram))
+    for k in range(len(gram)):
+        lengths[k] = np.sqrt(gram[k, k])
+    rounding = 2 * np.finfo(gram.dtype).eps
     for row in range(len(correlations)):
         start, active, count = correlations[row], codes.indices[row], 0
-        tolerance = 0.0
+        largest = 0.0
         for step in range(50 * most + 100):  # only rounding could make it cycle
             _residual_correlations(start, gram, active, values, count, left)
-            level = penalty  # what the active atoms have, apart from rounding
+            level, bulk = penalty, 0.0  # what the active atoms have, and the size of its terms
             for i in range(count):
                 level = max(level, abs(left[active[i]]))
+                bulk += abs(values[i]) * lengths[active[i]]
                 left[active[i]] = 0
             atom = first_largest(left)
             correlation = np.float64(left[atom])
             if step == 0:
-                tolerance = rounding * abs(correlation)
-            if not abs(correlation) > level + tolerance:
+                largest = abs(correlation)
+            if not abs(correlation) > level + rounding * (largest + bulk * lengths[atom]):
                 break
-            count, entered = _enter(
-                atom, correlation, penalty, gram, factor, active, values, signs, count, shift
+            count, go_on = _enter(
+                atom,
+                correlation,
+                penalty,
+                gram,
+                lengths,
+                factor,
+                active,
+                values,
+                signs,
+                count,
+                shift,
             )
-            if not entered:
+            if not go_on:
                 break
         for i in range(count):
-            codes.values[row, i] = values[i]
+            codes.values[row, i] = values[i] if values[i] * signs[i] > 0 else 0
         codes.counts[row] = count
 
 
@@ -123,6 +138,7 @@ def _enter(
     correlation: float,
     penalty: float,
     gram: np.ndarray,
+    lengths: np.ndarray,
     factor: np.ndarray,
     active: np.ndarray,
     values: np.ndarray,
@@ -130,7 +146,7 @@ def _enter(
     count: int,
     shift: np.ndarray,
 ) -> tuple[int, bool]:
-    """Grow `atom` until its correlation falls to `penalty`: the new count, and whether it could."""
+    """Grow `atom` until its correlation falls to `penalty`: the new count, and whether to go on."""
     excess, sign = abs(correlation) - penalty, np.sign(correlation)
     square, grown = np.float64(gram[atom, atom]), 0.0
     while True:
@@ -141,16 +157,20 @@ def _enter(
         for i in range(count):
             factor[count, i] = shift[i]
             outside -= shift[i] * shift[i]
-        outside = max(outside, np.finfo(gram.dtype).eps * square)
         solve_upper(factor, count, shift)
-
-        step, leaving = excess / outside if count < len(values) else np.inf, -1
+        bulk = lengths[atom]
         for i in range(count):
             shift[i] *= sign
+            bulk += abs(shift[i]) * lengths[active[i]]
+        noise = np.finfo(gram.dtype).eps * bulk**2
+        in_span, outside = outside <= noise or count == len(values), max(outside, noise)
+
+        step, leaving = excess / outside, -1
+        for i in range(count):
             if shift[i] * signs[i] > 0 and values[i] * signs[i] < step * abs(shift[i]):
-                step, leaving = values[i] / shift[i], i
-        if not step < np.inf:
-            return count, False
+                step, leaving = max(values[i] / shift[i], 0.0), i  # a tie can leave -1e-16
+        if leaving < 0 and in_span and grown == 0:
+            return count, False  # the excess is rounding error, and so are all smaller ones
         for i in range(count):
             values[i] -= step * shift[i]
         grown += step
