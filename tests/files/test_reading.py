@@ -259,6 +259,13 @@ def test_a_truncated_file_is_refused_on_opening(tmp_path, name, options, caplog)
     assert not caplog.records
 
 
+def test_losing_only_the_description_at_the_end_is_noticed(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", noise((2, 5, 8, 8)))
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(ValueError, match="cut short"):
+        ssr.read_image(path)
+
+
 @pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"tile": (16, 16)}])
 def test_a_tiff_header_with_an_absurd_size_is_refused(tmp_path, options):
     tifffile.imwrite(tmp_path / "a.tif", noise((32, 32)), metadata=None, **options)

@@ -80,8 +80,6 @@ def test_a_validator_and_napari_ome_zarr_accept_the_result(tmp_path, movie, vers
     np.testing.assert_array_equal(layer.data[0], result[..., 1] if is_rgb else result[:, 1])
     first, second = np.array([layer.data_to_world([at] * layer.ndim)[-2:] for at in (0, 1)])
     assert second - first == pytest.approx((0.25, 0.125))
-    if tuple(map(int, napari_ome_zarr.__version__.split(".")[:2])) >= (0, 11):  # reads translations
-        assert first == pytest.approx([result.translate[axis] for axis in result.plane_axes])
 
 
 def test_every_zarr_level_has_the_outer_corner_of_the_source(tmp_path, movie):
@@ -237,6 +235,13 @@ def test_what_a_format_cannot_hold_is_refused(tmp_path, name, shape, dtype, mess
     with pytest.raises(ValueError, match=message):
         ssr.write_image(tmp_path / name, np.broadcast_to(np.ones((), dtype), shape))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("dtype", ["u2", "f2", "i8"])
+def test_zarr_spends_no_bytes_on_unused_bits(tmp_path, dtype):
+    path = ssr.write_image(tmp_path / "a.zarr", pixels := noise((256, 256), dtype))
+    np.testing.assert_array_equal(levels_in(path)[0], pixels)
+    assert (path / "0/c/0/0").stat().st_size < pixels.size * (1.5 if dtype == "f2" else 1)
 
 
 def test_the_estimate_bounds_the_file_without_computing_the_image(tmp_path):

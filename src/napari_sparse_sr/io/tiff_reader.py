@@ -29,7 +29,10 @@ from napari_sparse_sr.io.tiff_pixels import TiffPixels
 
 _SLIDE_EXTRAS = {"Thumbnail", "Label", "Macro", "Map", "Overview"}
 # tifffile logs these and goes on with the planes that are left.
-_LOST_PLANES = re.compile("invalid page offset|invalid offset to|corrupted|failed to reshape")
+_LOST_PLANES = re.compile(
+    "invalid page offset|invalid offset to|corrupted (file|tag)|failed to reshape|"
+    "ImageJ series (is missing|metadata)|TiffTag 270 .* invalid value offset"
+)
 _PER_INCH = {2: 1.0, 3: 2.54, 4: 25.4, 5: 25400.0}
 _SCREEN_DPI = (72, 96, 300)
 
@@ -56,7 +59,7 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
                 tiff = stack.enter_context(tifffile.TiffFile(other))
             ome_xml.check_size(tiff.ome_metadata, path)
             if not tiff.series or complaints:
-                raise damaged(path, "some of its planes are missing")
+                raise damaged(path, "its planes or their description are incomplete")
             yield tiff
     finally:
         logger.removeFilter(note)

@@ -37,7 +37,7 @@ ZARR_VERSIONS = ("0.5", "0.4")
 _DTYPES = {"PNG": ("uint8", "uint16"), "JPEG": ("uint8",), "OME-TIFF": DTYPES}
 _LONGEST_SIDE = {"PNG": 1_000_000, "JPEG": 65_500}
 # What one thread compresses and writes in a second, roughly.
-_BYTES_PER_SECOND = {"OME-Zarr": 2e8, "OME-TIFF": 1e8, "TIFF": 1e9, "PNG": 2e7, "JPEG": 1e8}
+_BYTES_PER_SECOND = {"OME-Zarr": 5e8, "OME-TIFF": 1e8, "TIFF": 1e9, "PNG": 2e7, "JPEG": 1e8}
 
 PathLike = str | os.PathLike[str]
 

@@ -23,7 +23,7 @@ from napari_sparse_sr.io.staging import journal_of
 from napari_sparse_sr.io.stream import unwrapped
 from napari_sparse_sr.runtime.progress import Progress
 
-_BLOSC: dict[str, Any] = {"cname": "zstd", "clevel": 1, "blocksize": 0}
+_BLOSC: dict[str, Any] = {"cname": "lz4", "clevel": 5, "blocksize": 0}
 _BIT_SHUFFLE = 2
 _AXIS_TYPES = {"t": "time", "c": "channel"}
 _SAMPLED_PLANES = 5
@@ -35,11 +35,10 @@ class _ZarrPyramid(Pyramid):
         planar: Any = np.ascontiguousarray(np.moveaxis(tile, -1, 0) if self.rgb else tile)
         return bytes(
             imagecodecs.blosc_encode(
-                planar.reshape(-1).view(np.uint8),
+                planar,
                 _BLOSC["clevel"],
                 compressor=_BLOSC["cname"],
                 shuffle=_BIT_SHUFFLE,
-                typesize=self.dtype.itemsize,
                 numthreads=1,
             )
         )
