@@ -73,7 +73,7 @@ def run_command(source: Path, target: Path) -> tuple[float, int, int]:
 def memory_rate() -> float:
     """Input pixels per second of `upscale` on a NumPy image."""
     image = fluorescence((4096, 4096))
-    return image.size / best_times({"call": lambda: ssr.upscale(image)}, 3)["call"]
+    return image.size / best_times({"call": lambda: ssr.upscale(image)}, 2)["call"]
 
 
 def lazy_times() -> None:
@@ -104,19 +104,20 @@ def main() -> None:
     parser.add_argument("--source", choices=("tif", "zarr"), default="tif")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    rate = memory_rate()
-    print(f"in memory: {rate / 1e6:.1f} Mpx/s")
+    ssr.upscale(fluorescence((64, 64)))  # compiles the kernels
     lazy_times()
     measured = {}
     for name in arguments.only:
         shape, suffix = RUNS[name]
         source = source_file(arguments.folder, shape, arguments.source)
+        rate = memory_rate()  # anew for each run, since a shared machine's speed drifts
         seconds, peak, size = run_command(source, arguments.folder / f"result{suffix}")
         own = np.prod(shape) / seconds
         measured[name] = np.array([1 / own, peak])
         print(
             f"{source.name:>18} to {suffix:9} {seconds:6.1f} s {own / 1e6:5.1f} Mpx/s "
-            f"{own / rate:4.0%} of in memory, peak {peak / 1e6:4.0f} MB, wrote {size / 1e6:.0f} MB"
+            f"{own / rate:4.0%} of {rate / 1e6:.1f} in memory, peak {peak / 1e6:4.0f} MB, "
+            f"wrote {size / 1e6:.0f} MB"
         )
     if {"small", "tenfold"} <= set(measured):
         slower, larger = measured["tenfold"] / measured["small"] - 1

@@ -14,6 +14,7 @@ from dataclasses import replace
 from typing import Any
 
 from distributed import KilledWorker, WorkerPlugin, get_worker
+from distributed.comm import CommClosedError
 
 from napari_sparse_sr.io.arrays import leaves, read, with_leaves
 from napari_sparse_sr.io.chunks import Chunked, is_array_of
@@ -80,7 +81,7 @@ def on_cluster(
         raise ValueError(
             "Several workers died on the same block; give them more memory, and run this again."
         ) from error
-    except CancelledError as error:
+    except (CancelledError, CommClosedError) as error:
         raise ValueError("The cluster stopped answering; check it, and run this again.") from error
     except ImportError as error:
         raise ValueError(
@@ -93,5 +94,6 @@ def on_cluster(
 
 
 def _block(name: str, window: Window, known: str | None, *supplied: Any) -> Any:
+    holder: Any = get_worker().plugins[name]
     with serial():
-        return get_worker().plugins[name].work(window, known, supplied)
+        return holder.work(window, known, supplied)

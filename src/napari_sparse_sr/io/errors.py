@@ -50,6 +50,9 @@ def writing(path: Path) -> Iterator[None]:
     except (ImageFileError, PathExistsError):
         raise
     except OSError as error:
+        place = Path(str(error.filename or path))
+        if not (str(place).startswith(str(path)) or place in path.parents):
+            raise  # about a file that a lazy array reads
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             problem = "the disk is full; free some space or choose another folder"
         elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):

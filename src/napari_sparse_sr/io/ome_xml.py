@@ -99,7 +99,7 @@ def metadata(image: Image) -> dict[str, Any]:
             planes[position_key] = (start + step * along).tolist()
             planes[f"{position_key}Unit"] = [symbol] * len(along)
     for letter, (position, unit) in image.location.items():
-        if letter not in image.axes and (symbol := unit_symbol(unit, letter)):
+        if letter not in image.axes and (symbol := unit_symbol(unit, letter) or ""):
             key, count = _ATTRIBUTES[letter][1], indices.shape[1]
             planes |= {key: [position] * count, f"{key}Unit": [symbol] * count}
     if planes:

@@ -132,7 +132,7 @@ class Pyramid(ABC):
         key, shape = item[0], self.tile_shape(item[0].level)
         tile = item[1].reshape(item[1].shape[self.rank :])
         if tile.shape != shape:
-            tile = np.pad(tile, [(0, full - n) for full, n in zip(shape, tile.shape, strict=True)])
+            tile = np.pad(tile, [(0, missing) for missing in np.subtract(shape, tile.shape)])
         return key, self.encode(tile.astype(self.dtype, copy=False))
 
 

@@ -136,11 +136,11 @@ def estimate(path: PathLike, image: Any) -> Estimate:
             range(max(length - n, 0) // 2, length)[:n]
             for length, n in zip(image.shape, sides, strict=True)
         )
-        start = time.perf_counter()
+        start = time.thread_time()
         with serial():
             share = read(pixels, window).size / math.prod(image.shape)
-        seconds = time.perf_counter() - start
-        if side > 16 and seconds > 0.1:
+        seconds = time.thread_time() - start
+        if side > 16 and seconds > 0.2:
             break
     return Estimate(size, (seconds / share + size / _BYTES_PER_SECOND[kind]) / thread_count())
 
