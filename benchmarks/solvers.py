@@ -1,6 +1,7 @@
-"""The solvers, the encoder and joint training against SPAMS: `python -m benchmarks.solvers DATA`."""
+"""Solvers, encoder and joint training against SPAMS: `python -m benchmarks.solvers DATA`."""
 
 import argparse
+import functools
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -95,25 +96,19 @@ def learning_rows(training: np.ndarray, test: np.ndarray) -> tuple[list[list[obj
 
 
 def upscaling_rows(data: Path) -> list[list[object]]:
-    lows = [low for low, _ in pairs(data, "Set5", 2)]
-    models = {
-        s: ssr.load_model("coupled").with_options(solver=s) for s in ("lasso", "omp", "lista")
+    lows, stock = [low for low, _ in pairs(data, "Set5", 2)], ssr.load_model("coupled")
+    enlargers = {
+        solver: functools.partial(ssr.upscale, model=stock.with_options(solver=solver))
+        for solver in ("lasso", "omp", "lista")
     }
-    calls = {
-        name: lambda model=model: [ssr.upscale(low, model=model) for low in lows]
-        for name, model in models.items()
-    }
-    times = best_times(calls, 3)
-    return [
-        [
-            name,
-            f"{score(lambda low, model=model: ssr.upscale(low, model=model), data, 'Set5', 2):.2f}",
-            f"{score(lambda low, model=model: ssr.upscale(low, model=model), data, 'Set14', 2):.2f}",
-            f"{times[name]:.3f}",
-            f"{times['lasso'] / times[name]:.1f}x",
-        ]
-        for name, model in models.items()
-    ]
+    times = best_times(
+        {name: lambda one=one: list(map(one, lows)) for name, one in enlargers.items()}, 3
+    )
+    rows = []
+    for name, enlarge in enlargers.items():
+        scores = (score(enlarge, data, images, 2) for images in ("Set5", "Set14"))
+        rows.append([name, *scores, f"{times[name]:.3f}", f"{times['lasso'] / times[name]:.1f}x"])
+    return rows
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from skimage.data import camera
 import napari_sparse_sr as ssr
 from napari_sparse_sr.imaging.resample import resample
 from napari_sparse_sr.runtime.threads import serial
+from napari_sparse_sr.sparse.learning import unit_rows
 from napari_sparse_sr.training.encoder import Lesson, gradients, ista
 from napari_sparse_sr.training.examples import Pair
 from napari_sparse_sr.training.patches import sample_patches
@@ -36,12 +37,18 @@ def test_a_trained_model_beats_bicubic_and_records_how_it_was_made(model):
     assert model.record["samples"] == 4000
 
 
+def test_a_trained_model_works_with_omp_too(model):
+    greedy = model.with_options(solver="omp")
+    assert gain(greedy) > 0.5
+    assert greedy.with_options(solver="lasso").checksum == model.checksum
+
+
 def test_coupled_beats_joint_in_the_papers_form():
     joint, coupled = (
         ssr.train_coupled(IMAGES, method=method, form="paper", fixed_high=True, **SMALL)
         for method in ("joint", "coupled")
     )
-    np.testing.assert_array_equal(joint.high_atoms, coupled.high_atoms)
+    np.testing.assert_allclose(unit_rows(joint.high_atoms), coupled.high_atoms, atol=1e-6)
     assert 1 < coupled.contrast < 1.5
     assert gain(coupled.with_options(overlap=0)) > gain(joint.with_options(overlap=0)) + 0.3
 
@@ -69,7 +76,8 @@ def test_stop_keeps_the_best_model_so_far():
             raise ssr.Stop
 
     stopped = ssr.train_coupled(IMAGES, progress=stop, **SMALL)
-    assert stopped.checksum == max(curve, key=lambda update: update.score).model.checksum
+    leader = max(curve, key=lambda update: update.score).model
+    np.testing.assert_array_equal(stopped.low_atoms, leader.low_atoms)
     assert stopped.record["stopped_early"]
 
 

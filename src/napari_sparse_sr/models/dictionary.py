@@ -27,6 +27,7 @@ OPTIONS = ("solver", "overlap", "penalty", "nonzeros", "back_projection")
 MOST_ATOMS = 4096
 LARGEST_PATCH = 32
 _SETTINGS = (*OPTIONS, "patch_size", "target", "contrast")
+_ARRAYS = ("low_atoms", "high_atoms", "spare_atoms", "projection")
 _ENCODER = "encoder_"
 
 
@@ -44,6 +45,9 @@ class DictionaryModel(Model):
         `Dy`, which codes the signals. Atoms may have any length.
     high_atoms : array, `(atoms, patch_size**2)`
         `Dx`, which turns a code `z` into a patch.
+    spare_atoms : array like `high_atoms`, optional
+        A `Dx` fitted to the lasso's shrunken codes fails on OMP's. `with_options` exchanges the
+        two arrays when the solver changes to or from "omp".
     projection : array, `(4 patch_size**2, signal length)`, optional
         Reduces the features, by PCA for example.
     target : {"residual", "patch"}
@@ -61,6 +65,7 @@ class DictionaryModel(Model):
     patch_size: int
     low_atoms: np.ndarray
     high_atoms: np.ndarray
+    spare_atoms: np.ndarray | None = None
     projection: np.ndarray | None = None
     target: str = "residual"
     contrast: float = 1.0
@@ -90,6 +95,8 @@ class DictionaryModel(Model):
             length = keep("projection", checked_weights, (length, range(1, length + 1))).shape[1]
         atoms = len(keep("low_atoms", checked_weights, (range(1, MOST_ATOMS + 1), length)))
         keep("high_atoms", checked_weights, (atoms, size**2))
+        if self.spare_atoms is not None:
+            keep("spare_atoms", checked_weights, (atoms, size**2))
         if self.encoder is None:
             if self.solver == "lista":
                 raise ValueError(
@@ -116,6 +123,9 @@ class DictionaryModel(Model):
         """
         for name in options:
             choice("An option of a dictionary model", name, OPTIONS)
+        solvers = self.solver, options.get("solver", self.solver)
+        if self.spare_atoms is not None and solvers.count("omp") == 1:
+            options |= {"high_atoms": self.spare_atoms, "spare_atoms": self.high_atoms}
         return replace(self, **options)
 
     @property
@@ -177,9 +187,7 @@ class DictionaryModel(Model):
         return self.high_atoms.reshape(-1, self.patch_size, self.patch_size)
 
     def parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        arrays = {"low_atoms": self.low_atoms, "high_atoms": self.high_atoms}
-        if self.projection is not None:
-            arrays["projection"] = self.projection
+        arrays = {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
         if self.encoder is not None:
             arrays |= {_ENCODER + name: array for name, array in self.encoder.arrays().items()}
         return {name: getattr(self, name) for name in _SETTINGS}, arrays

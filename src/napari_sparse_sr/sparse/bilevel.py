@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from napari_sparse_sr.runtime.jit import kernel
 from napari_sparse_sr.runtime.progress import Progress, report
@@ -50,7 +51,10 @@ class Coupling(NamedTuple):
 
     def best_high_atoms(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """The `Dx` within the unit ball that has the least loss with `low` (Eq. 11)."""
-        codes = lasso(self.signals, low, self.penalty)
+        return self.high_atoms_for(lasso(self.signals, low, self.penalty), high)
+
+    def high_atoms_for(self, codes: csr_array, high: np.ndarray) -> np.ndarray:
+        """The same for given `codes`, which it uses up."""
         codes.data *= self.weights.repeat(np.diff(codes.indptr))
         return fit_atoms(codes, self.targets * self.weights[:, None], high)
 

@@ -12,6 +12,7 @@ from napari_sparse_sr.runtime.progress import Progress
 from napari_sparse_sr.runtime.threads import single_threaded_blas
 from napari_sparse_sr.sparse.bilevel import COUPLING, Coupling
 from napari_sparse_sr.sparse.learning import learn_dictionary, unit_rows
+from napari_sparse_sr.sparse.omp import omp
 from napari_sparse_sr.training.best import Best
 from napari_sparse_sr.training.dictionary_data import (
     MOST_SAMPLES,
@@ -114,6 +115,8 @@ def train_coupled(
         pairs, fitted = (_residual_form if target == "residual" else _paper_form)(patches)
         problem = Coupling(*pairs, penalty, gamma)
         low, high = _first_atoms(problem, atoms, jointly, random, progress)
+        if is_coupled and target == "patch":  # joint atoms split their length between the halves
+            low, high = unit_rows(low), unit_rows(high)
         if is_coupled and jointly and not fixed_high:
             high = problem.best_high_atoms(low, high)
         fitted |= {"patch_size": size, "overlap": max(size - scale, 0), "penalty": penalty}
@@ -127,7 +130,9 @@ def train_coupled(
             best.offer(best.model.with_options(back_projection=True), message, done, total)
     if is_coupled:
         settings |= {"gamma": gamma, "epochs": epochs, "start": start, "fixed_high": fixed_high}
-    return best.finished(f"{method} dictionary training", **settings)
+    model = best.finished(f"{method} dictionary training", **settings)
+    greedy = omp(problem.signals, model.low_atoms, model.nonzeros)
+    return replace(model, spare_atoms=problem.high_atoms_for(greedy, model.high_atoms))
 
 
 #: Signals, targets and weights; and the fields of the model that go with them.

@@ -62,6 +62,8 @@ def train_encoder(
     stages = None if stages is None else whole_number("stages", stages, 1, MOST_STAGES)
     steps, nu = whole_number("steps", steps), number("nu", nu, 0, 1e6)
     examples, random = quick_to_score(examples), np.random.default_rng(seed)
+    if model.solver == "omp":  # the encoder will share OMP's Dx
+        model = replace(model, spare_atoms=None)
     size, atoms = model.patch_size, len(model.low_atoms)
     patches = training_patches(examples, size, samples, atoms, model.target, random, progress)
     if model.target == "residual":
