@@ -6,9 +6,8 @@ Matrices are float32, and `padded` to whole vectors.
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from napari_sparse_sr.runtime.bits import nonzero_lanes
+from napari_sparse_sr.runtime.bits import nonzero_lanes, trailing_zeros
 from napari_sparse_sr.runtime.jit import inlined, kernel
 from napari_sparse_sr.runtime.vectors import (
     WIDTH,

@@ -4,11 +4,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.cpython.unsafe import numbers
 
 from napari_sparse_sr.runtime.vectors import WIDTH
 
 # numba supplies the first argument, which its annotations don't say.
 intrinsic: Any = extending.intrinsic
+trailing_zeros: Any = numbers.trailing_zeros
 
 
 @intrinsic
