@@ -22,7 +22,8 @@ from napari_sparse_sr.io.errors import reading
 from napari_sparse_sr.pipeline.job import Window, slices
 from napari_sparse_sr.pipeline.windows import WindowedArray
 
-_LEAST_CACHE_BYTES = 48 << 20
+# Enough for the three rows of chunks under a row of blocks, in all but the widest images.
+_LEAST_CACHE_BYTES = 112 << 20
 
 
 class _Cache:
@@ -61,7 +62,7 @@ _cache = _Cache()
 
 
 class Chunked(WindowedArray):
-    """An array that keeps the chunks which a window covers only in part, for the next window."""
+    """An array that caches its chunks when a window needs only a small part of them."""
 
     #: A window is read in one go if the chunks under it hold at most this many times its pixels.
     slack = 2.5
@@ -82,18 +83,15 @@ class Chunked(WindowedArray):
 
     def _compute(self, window: Window) -> np.ndarray:
         pieces = list(itertools.starmap(self._pieces, enumerate(window)))
-        if math.prod(axis[-1].stop - axis[0].start for axis in pieces) <= self.slack * _size(
-            window
-        ):
+        covered = math.prod(axis[-1].stop - axis[0].start for axis in pieces)
+        if covered <= self.slack * _size(window):
             return self._load(window)
-        overlaps = {chunk: overlap(chunk, window) for chunk in itertools.product(*pieces)}
-        itemsize = self.dtype.itemsize
-        _cache.expect(itemsize * sum(_size(c) for c, part in overlaps.items() if part != c))
+        chunks, itemsize = list(itertools.product(*pieces)), self.dtype.itemsize
+        _cache.expect(itemsize * sum(map(_size, chunks)))
         out = np.empty(list(map(len, window)), self.dtype)
-        for chunk, part in overlaps.items():
-            load = partial(self._load, chunk)
-            key, size = (self._token, chunk), itemsize * _size(chunk)
-            values = _cache.get(key, size, load) if part != chunk or self.slack == 1 else load()
+        for chunk in chunks:
+            load, part = partial(self._load, chunk), overlap(chunk, window)
+            values = _cache.get((self._token, chunk), itemsize * _size(chunk), load)
             out[within(part, window)] = values[within(part, chunk)]
         return out
 
