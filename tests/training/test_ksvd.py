@@ -86,6 +86,8 @@ def test_an_encoder_is_never_left_with_another_dictionary(examples):
     assert (refreshed.solver, refreshed.back_projection) == ("lista", False)
     stale = replace(refreshed, encoder=model.encoder)
     assert examples.score(refreshed) > max(examples.score(stale), examples.score(model) + 1)
+    before, after = (examples.score(one.with_options(solver="omp")) for one in (model, refreshed))
+    assert after > before + 1
 
 
 def test_the_papers_form_gets_a_new_contrast(examples):

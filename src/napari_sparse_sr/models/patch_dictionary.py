@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from napari_sparse_sr.models.archive import NewerFormatError, read_archive, write_archive
+from napari_sparse_sr.models.archive import opened_archive, write_archive
 from napari_sparse_sr.models.base import checked_weights
 
 DICTIONARIES = ("stock", "dct")
@@ -111,18 +111,12 @@ def _built_in(name: str) -> PatchDictionary:
 
 
 def _read(path: Path) -> PatchDictionary:
-    try:
-        header, arrays = read_archive(path)
+    with opened_archive(path) as (header, arrays):
         if header["kind"] != _KIND:
-            raise ValueError("it is a model for upscaling")
+            raise ValueError("it is for upscaling, not for denoising")
         loaded = PatchDictionary(arrays["atoms"], path.stem, dict(header["record"]))
         if loaded.checksum != header["checksum"]:
             raise ValueError("its content does not match its checksum")
-    except (NewerFormatError, PermissionError):
-        raise
-    except Exception as error:  # a damaged archive can fail in any of a dozen ways
-        cause = " ".join(str(error).split()).rstrip(".")[:200]
-        raise ValueError(f"{path} is not a usable {_KIND} ({cause}); choose another.") from error
     return loaded
 
 

@@ -13,8 +13,13 @@ from napari_sparse_sr.pipeline.noise import estimate_sigma, sample_planes
 from napari_sparse_sr.runtime.checks import number
 from napari_sparse_sr.runtime.progress import Progress, report
 from napari_sparse_sr.sparse.ksvd import rank_gammas, typical_length
+from napari_sparse_sr.sparse.omp import omp
+from napari_sparse_sr.training.examples import as_list
 
 _SAMPLES, _HELD_OUT_SAMPLES, _LEAST_SAMPLES = 24_000, 8_000, 200
+_MOST_IMAGES, _ITERATIONS = 16, 6
+# Faint noise takes many atoms for each patch, so fewer patches give as much to learn from.
+_MOST_NONZEROS = 120_000
 # Bands of this many patch sides are dealt out in turn, and one in four is held out.
 _BAND, _TURN = 3, 4
 
@@ -42,7 +47,7 @@ def customize_denoiser(
     Parameters
     ----------
     images : sequence of arrays
-        Noisy images, such as those to be denoised. Lazy ones are only sampled.
+        Noisy images, such as those to be denoised. Blocks of up to 16 of them are read.
     sigma : float, optional
         Their noise; by default it is estimated for each.
     dictionary : optional
@@ -57,11 +62,11 @@ def customize_denoiser(
         Chooses the patches.
     """
     original = load_dictionary(dictionary)
-    if hasattr(images, "shape"):
-        images = [images]
+    images = as_list(images)
+    images = images[:: math.ceil(len(images) / _MOST_IMAGES) or 1]
     if len(images) == 0 or (clean and sigma is None):
         raise ValueError("Give at least one image, and with clean images the sigma to prepare for.")
-    strength = strength if strength == "auto" else number("strength", strength)
+    strength = strength if strength in ("auto", math.inf) else number("strength", strength)
     # What coding leaves of a noisy patch, less the noise, is what it may leave of a clean one.
     tolerance = (noise_gain(original.side) ** 2 - clean) * original.side**2
     planes = []
@@ -76,9 +81,20 @@ def customize_denoiser(
         _log.warning("The images show too little above their noise; the dictionary is unchanged.")
         return original
 
+    nonzeros = omp(training[:_LEAST_SAMPLES], original.atoms, tolerance=tolerance).nnz
+    most = _MOST_NONZEROS * _LEAST_SAMPLES // max(nonzeros, 1)
+    training, held_out = training[:most], held_out[: most // 3]
     unit = typical_length(training) ** 2
     gammas = None if strength == "auto" else [float(strength) * unit]
-    trials = rank_gammas(training, held_out, original.atoms, tolerance, gammas, progress=progress)
+    trials = rank_gammas(
+        training,
+        held_out,
+        original.atoms,
+        tolerance,
+        gammas,
+        iterations=_ITERATIONS,
+        progress=progress,
+    )
     before = next(trial for trial in trials if math.isinf(trial.gamma))
     if (best := trials[0]) is before:
         _log.warning("Customizing made the codes no sparser; the dictionary is unchanged.")
@@ -125,4 +141,4 @@ def _patches(
         for patches, (inside, most) in zip(found, parts, strict=True):
             chosen = random.permutation(np.flatnonzero(inside))[: math.ceil(most / share)]
             patches.append(centred_patches(plane, side, places[chosen]))
-    return np.concatenate(found[0]), np.concatenate(found[1])
+    return random.permutation(np.vstack(found[0])), random.permutation(np.vstack(found[1]))

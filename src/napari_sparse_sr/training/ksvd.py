@@ -147,11 +147,21 @@ def candidates(
         return np.where(np.isinf(trust), 1, gamma) * trust
 
     def finished(one: DictionaryModel, tried: Any, low_gamma: Any) -> Iterator[DictionaryModel]:
-        codes = _codes(one, patches, relay)
+        sides = {"high_atoms": one}
+        if one.spare_atoms is not None:
+            sides["spare_atoms"] = one.with_options(
+                solver="lasso" if one.solver == "omp" else "omp"
+            )
+        codes = {name: _codes(side, patches, relay) for name, side in sides.items()}
         how = {"strategy": strategy, "low_gamma": low_gamma}
         how["new_encoder"] = one.encoder is not model.encoder
         for gamma in tried:
-            fitted = _with_high_atoms(one, patches, codes, each_atom(gamma), strategy)
+            fitted, *spare = (
+                _with_high_atoms(side, patches, codes[name], each_atom(gamma), strategy)
+                for name, side in sides.items()
+            )
+            if spare:
+                fitted = replace(fitted, spare_atoms=spare[0].high_atoms)
             record = {**model.record, "customization": {"gamma": gamma, **how}}
             yield replace(fitted, name="", record=record)
 
@@ -174,6 +184,8 @@ def candidates(
             replace(leader, encoder=model.encoder), examples, progress=relay, **effort
         )
         start = replace(fresh, solver=model.solver, high_atoms=model.high_atoms)
+        if fresh.spare_atoms is not None:
+            start = replace(start, spare_atoms=model.spare_atoms)
         yield from finished(start, gammas, leader.record["customization"]["low_gamma"])
 
 
