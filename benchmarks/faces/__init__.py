@@ -1,0 +1,25 @@
+"""The three experiments of Ye et al. on the ORL faces, which `customization_paper` runs."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+#: Global dictionaries come from the first people, gamma from the next, and scores from the rest.
+GLOBAL, TUNING, SCORED = slice(0, 20), slice(20, 25), slice(25, 40)
+
+
+def load_faces(folder: Path) -> np.ndarray:
+    """`(person, image, row, column)` grey levels."""
+    paths = [[folder / f"s{who}" / f"{k}.pgm" for k in range(1, 11)] for who in range(1, 41)]
+    return np.array([[Image.open(path) for path in own] for own in paths], np.float32)
+
+
+def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, with floats to two decimals."""
+    print()
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("|", " | ".join(cells), "|", flush=True)
