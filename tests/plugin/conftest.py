@@ -40,6 +40,7 @@ def viewer(shared_viewer):
     yield shared_viewer
     if HAS_DISPLAY:
         shared_viewer.window.remove_dock_widget("all")
+        shared_viewer.window._qt_viewer.canvas.native.makeCurrent()  # as in Panel.remove_layers
     shared_viewer.layers.clear()
     shared_viewer.dims.ndisplay = 2
     shared_viewer.canvas.grid.enabled = False
@@ -51,11 +52,6 @@ def window(viewer):
     if not HAS_DISPLAY:
         pytest.skip("needs a display")
     return viewer
-
-
-@pytest.fixture(autouse=True)
-def own_models(tmp_path, monkeypatch):
-    monkeypatch.setenv("SPARSE_SR_MODELS", str(tmp_path / "models"))
 
 
 @pytest.fixture

@@ -39,7 +39,8 @@ def test_a_time_lapse_is_masked_upscaled_saved_and_reopened(
     mask.paint((2, 40, 50), 1)
     widget.images.value, widget.mask_layer.value, widget.every_plane.value = channels, mask, True
     press(widget, widget.run_button)
-    results = [viewer.layers[f"{layer.name} x2"] for layer in channels]
+    results = [layer for layer in viewer.layers if layer in viewer.layers.selection]
+    assert [layer.name for layer in results] == [f"{layer.name} x2" for layer in channels]
     (saved,) = save_layers(str(tmp_path / f"sharp{suffix}"), results)
 
     reopened = viewer.open(saved, plugin=PLUGIN)
@@ -128,7 +129,8 @@ def test_models_are_trained_customized_compared_and_found_again(viewer, open_wid
     assert "Saved as 'my dictionaries'" in press(coupled, coupled.run_button)
     upscale.model.value, upscale.solver.value, upscale.overlap.value = "my dictionaries", "omp", "1"
     press(upscale, upscale.run_button)
-    used = viewer.layers.pop().metadata["sparse_sr"]["models"][0]
+    used = viewer.layers[-1].metadata["sparse_sr"]["models"][0]
+    upscale.remove_layers([viewer.layers[-1]])
     assert (used["solver"], used["overlap"]) == ("omp", 1)
     lista.base.value, lista.steps.value = "my dictionaries", 20
     assert "Saved as 'my LISTA'" in press(lista, lista.run_button)

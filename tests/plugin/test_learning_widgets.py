@@ -8,6 +8,7 @@ import tifffile
 from qtpy.QtWidgets import QMessageBox
 
 import napari_sparse_sr as ssr
+from napari_sparse_sr.models.library import model_folder
 from napari_sparse_sr.models.manage import store_model
 from napari_sparse_sr.plugin.widgets.examples import LOW_ONLY, PAIRS
 
@@ -46,7 +47,7 @@ def test_stop_keeps_the_best_model_and_replaces_none(viewer, open_widget, qtbot,
 
 
 def test_a_model_that_cannot_be_stored_can_be_saved(open_widget, press, truth, answer, tmp_path):
-    (tmp_path / "models").write_text("a file where the folder should be")
+    model_folder().write_text("a file where the folder should be")
     (tmp_path / "images").mkdir()
     tifffile.imwrite(tmp_path / "images" / "one.tif", truth)
     widget = open_widget("Train LISTA")
@@ -183,9 +184,9 @@ def test_models_are_imported_renamed_exported_and_deleted(
         assert ("../µ 60x" in upscale.model.choice.choices) == is_kept
 
 
-def test_a_damaged_model_is_explained_and_stops_no_widget(open_widget, tmp_path):
-    (tmp_path / "models").mkdir()
-    (tmp_path / "models" / "broken.npz").write_bytes(b"PK nothing")
+def test_a_damaged_model_is_explained_and_stops_no_widget(open_widget):
+    model_folder().mkdir()
+    (model_folder() / "broken.npz").write_bytes(b"PK nothing")
     open_widget("Train LISTA")
     widget = open_widget("Models")
     widget.model.value = "broken"

@@ -66,7 +66,7 @@ def test_work_can_be_cancelled_and_outlives_its_layer(viewer, widget, qtbot, hel
     widget.run_button.native.click()
     assert len(workers()) == 1
     layer.name = "renamed during"
-    viewer.layers.remove(layer)
+    widget.remove_layers([layer])
     held.set()
     qtbot.waitUntil(lambda: not widget.busy, timeout=240_000)
     assert not errors

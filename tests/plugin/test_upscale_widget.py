@@ -72,6 +72,16 @@ def test_a_made_mask_follows_the_slider_and_keeps_what_is_painted(viewer, widget
     np.testing.assert_array_equal(viewer.layers[1].data, ssr.upscale(cells, mask=mask.data))
 
 
+def test_a_made_mask_covers_every_channel_and_skips_their_noise(viewer, widget, press):
+    channels = np.random.default_rng(0).normal(100, 5, (2, 64, 64))
+    channels[0, 10:16, 10:16] = channels[1, 40:46, 40:46] = 300
+    widget.images.value = viewer.add_image(channels, channel_axis=0)
+    press(widget, widget.mask_maker.make_button)
+    mask = widget.mask_layer.value.data
+    assert mask[10, 10] == mask[40, 40] == 1
+    assert mask.mean() < 0.12
+
+
 def test_a_mask_for_a_huge_stack_reads_one_coarse_plane(viewer, widget, press, cells):
     def unread(block):
         raise AssertionError("the finest level was read")

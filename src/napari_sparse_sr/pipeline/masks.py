@@ -149,3 +149,9 @@ def percentiles(values: np.ndarray) -> np.ndarray:
     sample = values.ravel()[np.random.default_rng(0).integers(0, values.size, 100_000)]
     thresholds = np.percentile(sample, range(100)).clip(np.finfo(values.dtype).tiny)
     return np.concatenate([[0], thresholds[1:]])
+
+
+def starting_percentile(thresholds: np.ndarray) -> int:
+    """Which of the `percentiles` keeps the structures, but not the noise of a wide background."""
+    above_noise = np.searchsorted(thresholds, 2 * thresholds[10])
+    return int(np.clip(above_noise, 65, 95))

@@ -15,7 +15,7 @@ from napari_sparse_sr.training.comparison import compare_plane, spread
 from napari_sparse_sr.training.registration import Placement, register_pair
 
 #: Of a larger plane the middle is shown.
-LONGEST_SIDE = 2048
+LONGEST_SIDE = 1024
 
 _SIGNED = Colormap(colors=["#ff8c1a", "#202020", "#33aaff"], name="orange-blue")
 _MAP_LOOK = {"rgb": False, "colormap": _SIGNED, "gamma": 1.0, "contrast_limits_range": None}

@@ -119,6 +119,11 @@ class Snapshot:
         others[rank - other.ndim :, rank - other.ndim :] = other.to_world(self.state["units"])
         return np.linalg.solve(others, own)
 
+    def shares_grid(self, other: "Snapshot") -> bool:
+        """Whether the two have the same levels in the same place, as channels do."""
+        own, others = ([level.shape for level in one.levels] for one in (self, other))
+        return own == others and np.allclose(self.matrix_to(other), np.eye(self.ndim + 1))
+
     def pixel_size(self, axes: Sequence[int] = (-2, -1)) -> float | None:
         """The side of a pixel in micrometres, or None if the layer has no unit of length."""
         if not all(unit_ratio(self.state["units"][axis], "um") for axis in axes):

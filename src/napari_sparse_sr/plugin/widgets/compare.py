@@ -119,9 +119,7 @@ class Compare(Panel):
         self.evaluation, (images, maps, sentences) = outcome
         self._show_table()
         self.side_by_side.value = False
-        for layer in self._shown:
-            if layer in self.viewer.layers:
-                self.viewer.layers.remove(layer)
+        self.remove_layers(self._shown)
         self._shown = [self.viewer.add_layer(one.to_image()) for one in (*images, *maps)]
         for layer in self._shown:
             layer.name_overlay.visible = True

@@ -8,7 +8,7 @@ from magicgui import widgets
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
-from napari_sparse_sr.pipeline.masks import percentiles
+from napari_sparse_sr.pipeline.masks import percentiles, starting_percentile
 from napari_sparse_sr.plugin.snapshot import Snapshot
 from napari_sparse_sr.plugin.widgets.fields import Fold, Note, form
 
@@ -28,14 +28,18 @@ class MaskMaker(Fold):
         self.share = Note()
         self.make_button = make_button
         self.layer: Labels | None = None
+        self._channels: list[tuple[np.ndarray, np.ndarray]] = []
         self._listen = listen
         tooltip = "Save time by recovering only the parts that have structure."
         super().__init__("Make a mask", tooltip, make_button, form(self.threshold), self.share)
         self.threshold.changed.connect(self._apply)
 
-    def new_layer(self, texture: Snapshot) -> Labels:
-        """The mask for a map of local contrast. The slider acts on it from now on."""
-        self._texture, self._thresholds = texture.pixels, percentiles(texture.pixels)
+    def new_layer(self, textures: list[Snapshot]) -> Labels:
+        """The mask for maps of local contrast, one for each channel. The slider now acts on it."""
+        self.release()
+        texture = textures[0]
+        self._channels = [(one.pixels, percentiles(one.pixels)) for one in textures]
+        self.threshold.value = max(starting_percentile(steps) for _, steps in self._channels)
         self._proposed = np.zeros(texture.pixels.shape, np.uint8)
         self._painted = np.zeros(texture.pixels.shape, bool)
         self.layer = Labels(self._proposed.copy(), name=texture.name, **texture.placement)
@@ -49,7 +53,8 @@ class MaskMaker(Fold):
     def release(self) -> None:
         """Let go of a layer that has left the viewer."""
         self.layer = None
-        self._texture = self._proposed = self._painted = np.empty(0)
+        self._channels = []
+        self._proposed = self._painted = np.empty(0)
         self.share.say("")
 
     def _apply(self) -> None:
@@ -57,7 +62,8 @@ class MaskMaker(Fold):
             return
         labels = self.layer.data
         self._painted |= labels != self._proposed
-        self._proposed = (self._texture >= self._thresholds[self.threshold.value]).view(np.uint8)
+        selected = [texture >= steps[self.threshold.value] for texture, steps in self._channels]
+        self._proposed = np.logical_or.reduce(selected).view(np.uint8)
         np.copyto(labels, self._proposed, where=~self._painted)
         self.layer.refresh()
         self._show_share()
@@ -65,7 +71,7 @@ class MaskMaker(Fold):
     def _show_share(self) -> None:
         if self.layer is not None:
             share = np.count_nonzero(self.layer.data) / self.layer.data.size
+            levels = ", ".join(f"{steps[self.threshold.value]:.3g}" for _, steps in self._channels)
             self.share.say(
-                f"{share:.0%} selected, at a local contrast of "
-                f"{self._thresholds[self.threshold.value]:.3g}. Paint or erase to change it."
+                f"{share:.0%} selected, at a local contrast of {levels}. Paint or erase to change it."
             )

@@ -7,9 +7,10 @@ from typing import Any
 
 from magicgui import widgets
 from napari.components import ViewerModel
+from napari.layers import Layer
 from napari.utils.notifications import Notification, notification_manager, show_error
 from qtpy.QtCore import QEvent, Qt, QTimer
-from qtpy.QtWidgets import QApplication, QFrame, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QApplication, QFrame, QOpenGLWidget, QScrollArea, QVBoxLayout, QWidget
 
 from napari_sparse_sr.plugin.snapshot import unwrapped
 from napari_sparse_sr.plugin.widgets.background import Background, Work
@@ -97,6 +98,17 @@ class Panel(QWidget):
         for widget in QApplication.allWidgets():
             if isinstance(widget, Panel):
                 widget.refresh()
+
+    def remove_layers(self, layers: Sequence[Layer]) -> None:
+        """Remove those of `layers` that are still in the viewer."""
+        window: Any = self
+        while window.parent() is not None:
+            window = window.parent()
+        for layer in [layer for layer in layers if layer in self.viewer.layers]:
+            # napari frees a layer's shaders in whichever context is current, which can crash Mesa.
+            if canvas := window.findChild(QOpenGLWidget):
+                canvas.makeCurrent()
+            self.viewer.layers.remove(layer)
 
     def sibling(self, name: str) -> Any:
         """Another of the plugin's widgets in this viewer, opened and brought to the front."""

@@ -126,7 +126,7 @@ class ProcessingPanel(Panel):
         return planes
 
     def _run(self) -> None:
-        jobs, sources = self.jobs(), self.images.chosen
+        jobs, sources, mask = self.jobs(), self.images.chosen, self.mask_layer.value
 
         def work(progress: Progress) -> list[tuple[LayerJob, Snapshot]]:
             tasks = jobs(progress)
@@ -136,9 +136,13 @@ class ProcessingPanel(Panel):
             return [(task, task.result(progress=progress)) for task in tasks]
 
         def done(results: list[tuple[LayerJob, Snapshot]]) -> None:
-            self._remove_previews()
-            for source, (_, result) in zip(sources, results, strict=True):
-                self._add_over(source, result.to_image())
+            self.remove_layers(self._previews)
+            layers = [result.to_image() for _, result in results]
+            for source, layer in zip(sources, layers, strict=True):
+                self._add_over(source, layer)
+            self.viewer.layers.selection = layers  # ready for File > Save Selected Layers
+            if mask is not None:
+                mask.visible = False
             self._report(results)
 
         self.start(work, done)
@@ -153,7 +157,7 @@ class ProcessingPanel(Panel):
             return [(task, task.result(region, progress=progress)) for task, region in pairs]
 
         def done(results: list[tuple[LayerJob, Snapshot]]) -> None:
-            self._remove_previews()
+            self.remove_layers(self._previews)
             for _, result in results:
                 layer = result.to_image()
                 layer.name += " preview"
@@ -167,13 +171,11 @@ class ProcessingPanel(Panel):
 
         self.start(work, done)
 
-    def _remove_previews(self) -> None:
-        for layer in list(self._previews):
-            self.viewer.layers.remove(layer)
-
     def _add_over(self, source: Image, result: Image) -> None:
         layers = self.viewer.layers
-        layers.insert(layers.index(source) + 1 if source in layers else len(layers), result)
+        layers.append(result)
+        if source in layers:
+            layers.move(len(layers) - 1, layers.index(source) + 1)
         if source.blending in ("additive", "minimum"):  # both would show at once
             source.visible = False
         if result.multiscale:
@@ -202,14 +204,17 @@ class ProcessingPanel(Panel):
             view.zoom_to_full_resolution(self.viewer, self._browsed)
 
     def _make_mask(self) -> None:
-        image = Snapshot.of_image(self.images.required()[0])
+        image, *others = map(Snapshot.of_image, self.images.required())
+        channels = [image, *filter(image.shares_grid, others)]
         axes = Layout.of(image.pixels.shape, image.rgb, self.axes.value).axes
         is_flat = self.every_plane.value or not fits_a_mask(image)
         plane = view.current_plane(self.viewer, image, axes) if is_flat else None
 
-        def done(texture: Snapshot) -> None:
-            layer = self.viewer.add_layer(self.mask_maker.new_layer(texture))
+        def done(textures: list[Snapshot]) -> None:
+            layer = self.viewer.add_layer(self.mask_maker.new_layer(textures))
             self.mask_layer.value, self.every_plane.value = layer, is_flat
             layer.mode = "paint"
 
-        self.start(lambda progress: texture_map(image, axes, plane, progress), done)
+        self.start(
+            lambda progress: [texture_map(one, axes, plane, progress) for one in channels], done
+        )
