@@ -45,6 +45,12 @@ FEATURES = {
         "denoise {image} {folder}/out.tif --sigma {sigma}",
     ),
     "evaluate": Feature(
+        lambda image: ssr.evaluate(DEFAULT_MODEL, [image]),
+        "Compare",
+        {"side_by_side": False},
+        "evaluate {image}",
+    ),
+    "evaluate_with_views": Feature(
         lambda image: ssr.evaluate(DEFAULT_MODEL, [image]), "Compare", {}, "evaluate {image}"
     ),
     "customize": Feature(

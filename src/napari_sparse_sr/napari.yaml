@@ -63,8 +63,18 @@ contributions:
     - command: napari-sparse-sr.read
       accepts_directories: true
       filename_patterns:
-        ["*.png", "*.jpg", "*.jpeg", "*.tif", "*.tiff", "*.btf", "*.tf8", "*.lsm", "*.stk", "*.zarr",
-         "*.svs", "*.ndpi", "*.scn", "*.qptiff", "*.bif"]
+        - "*.png"
+        - "*.jpg"
+        - "*.jpeg"
+        - "*.tif"
+        - "*.tiff"
+        - "*.btf"
+        - "*.tf8"
+        - "*.zarr"
+        - "*.svs"
+        - "*.ndpi"
+        - "*.scn"
+        - "*.qptiff"
   writers:
     - command: napari-sparse-sr.write_tiff
       display_name: OME-TIFF

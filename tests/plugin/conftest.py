@@ -1,5 +1,6 @@
 """A real napari window where there is a display; elsewhere offscreen Qt and napari's model."""
 
+import gc
 import os
 import sys
 import threading
@@ -29,7 +30,9 @@ def shared_viewer(qapp):
 
     npe2.PluginManager.instance().discover()
     viewer = new_viewer()
+    gc.freeze()  # napari collects garbage for every layer that it removes
     yield viewer
+    gc.unfreeze()
     if HAS_DISPLAY:
         viewer.close()
 

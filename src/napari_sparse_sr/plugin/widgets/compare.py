@@ -58,15 +58,16 @@ class Compare(Panel):
         self.notes.max_height, self.notes.visible = 120, False
         self.side_by_side = widgets.CheckBox(
             text="Side by side",
-            enabled=False,
-            tooltip="Show the comparison in linked views. Untick to get your own layers back.",
+            value=True,
+            tooltip="Also show the first image in linked views. Untick to get your layers back.",
         )
-        self.side_by_side.changed.connect(self._show_side_by_side)
+        self.side_by_side.changed.connect(self._lay_out)
         self.run_button = self.action("Compare", "Score, and show the first image.", self._run)
         self.csv_button = self.action("Save CSV…", "Write every image's scores.", self._save)
         self.evaluation: Evaluation | None = None
         self._shown: list[Image] = []
         self._hidden: list[Layer] = []
+        self._is_laid_out = False
         more = form(self.peak, self.examples.pixel_size)
         self.arrange(
             [
@@ -93,6 +94,9 @@ class Compare(Panel):
         if not models:
             raise ValueError("Nothing is chosen under Models; click a model there.")
         pick, layers = self.examples.gather(scale), self.examples.first_layers()
+        if self.examples.source.value == LOW_ONLY:  # the maps are all that there is
+            self.side_by_side.value = True
+        layers = layers if self.side_by_side.value else (None, None)
         firsts = [layer and Snapshot.of_image(layer) for layer in layers]
         planes = [() if one is None else view.current_plane(self.viewer, one) for one in firsts]
 
@@ -101,7 +105,7 @@ class Compare(Panel):
             if picked.images:
                 options: dict[str, Any] = picked.options("names") | {"scale": scale, "peak": peak}
                 scores = evaluate(models, picked.images, progress=progress, **options)
-            if not any(firsts):  # a folder has no place in the viewer
+            if not any(firsts):
                 return scores, ([], [], [])
             side = None if all(firsts) else LONGEST_SIDE // (1 if firsts[0] else scale)
             sharp, low = (
@@ -118,7 +122,7 @@ class Compare(Panel):
     def _show(self, outcome: tuple[Evaluation | None, Any]) -> None:
         self.evaluation, (images, maps, sentences) = outcome
         self._show_table()
-        self.side_by_side.value = False
+        self._lay_out(False)
         self.remove_layers(self._shown)
         self._shown = [self.viewer.add_layer(one.to_image()) for one in (*images, *maps)]
         for layer in self._shown:
@@ -126,7 +130,7 @@ class Compare(Panel):
         if images:
             link_layers(self._shown[: len(images)], ("contrast_limits", "gamma", "colormap"))
         self.notes.visible = True
-        self.side_by_side.enabled = self.side_by_side.value = bool(images)
+        self._lay_out(self.side_by_side.value)
         self.notes.say("\n".join([*(self.evaluation.notes if self.evaluation else []), *sentences]))
         self.show_busy()
 
@@ -156,8 +160,13 @@ class Compare(Panel):
         rows = sum(table.rowHeight(at) for at in range(min(len(cells), 5)))
         table.setFixedHeight(rows + table.horizontalHeader().sizeHint().height() + 6)
 
-    def _show_side_by_side(self) -> None:
-        is_on = self.side_by_side.value
+    def _lay_out(self, is_on: bool) -> None:
+        """Show the comparison in napari's grid in place of the user's layers, or the reverse."""
+        self._shown = [layer for layer in self._shown if layer in self.viewer.layers]
+        is_on = is_on and bool(self._shown)
+        if is_on == self._is_laid_out:
+            return
+        self._is_laid_out = is_on
         if is_on:
             self._hidden = [
                 one for one in self.viewer.layers if one.visible and one not in self._shown

@@ -73,5 +73,5 @@ class MaskMaker(Fold):
             share = np.count_nonzero(self.layer.data) / self.layer.data.size
             levels = ", ".join(f"{steps[self.threshold.value]:.3g}" for _, steps in self._channels)
             self.share.say(
-                f"{share:.0%} selected, at a local contrast of {levels}. Paint or erase to change it."
+                f"{share:.0%} selected, at a local contrast of {levels}. Paint to change it."
             )

@@ -18,7 +18,9 @@ from napari_sparse_sr.plugin.widgets.fields import Note, button, column, row
 from napari_sparse_sr.runtime.jit import COMPILING, is_compiling
 from napari_sparse_sr.runtime.progress import Cancelled, Update
 
-_POLL_MILLISECONDS = 10
+_POLL_MILLISECONDS = 15
+# Without a graphics card, every change on the screen takes a core from the work for a while.
+_SECONDS_BETWEEN_UPDATES = 0.5
 _BAR_STEPS = 1000
 _NARROWEST = 320
 
@@ -38,7 +40,7 @@ class Panel(QWidget):
         self._body = column()
         self._running: list[Background] = []  # a list, so that `destroyed` can hold it without self
         self._done: Callable[[Any], object] = print
-        self._started = 0.0
+        self._started = self._shown_at = 0.0
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._poll)
         self._at_close = contextlib.ExitStack()
@@ -151,7 +153,7 @@ class Panel(QWidget):
         self._done, self._started = done, time.perf_counter()
         self._running.append(Background(work))
         self.show_busy()
-        self.show_updates([Update("Starting")])
+        self.show_updates([Update("Working")])
         self._timer.start(_POLL_MILLISECONDS)
 
     def cancel(self, how: type[Cancelled] = Cancelled) -> None:
@@ -167,7 +169,7 @@ class Panel(QWidget):
 
     def show_updates(self, updates: list[Update]) -> None:
         last = updates[-1]
-        self._bar.native.setMaximum(_BAR_STEPS if last.total else 0)  # zero shows a moving bar
+        self._shown_at = self.seconds
         self._bar.native.setValue(_BAR_STEPS * last.done // max(last.total, 1))
         if not self._running[0].is_ending:
             self.status.say(f"{last.message}…")
@@ -175,6 +177,8 @@ class Panel(QWidget):
     def _poll(self) -> None:
         task = self._running[0]
         finished = task.finished  # asked first, so that no update is missed
+        if not finished and self.seconds < self._shown_at + _SECONDS_BETWEEN_UPDATES:
+            return
         if updates := task.updates():
             self.show_updates(updates)
         elif is_compiling():
