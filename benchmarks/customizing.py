@@ -30,7 +30,8 @@ def main() -> None:
     parser.add_argument("--part", default="test", choices=("test", "validation"))
     options = parser.parse_args()
     print(
-        "Gains over bicubic in dB\n| Images | Camera | Start | Before | After | Low-resolution only | s |"
+        "Gains over bicubic in dB\n"
+        "| Images | Camera | Start | Before | After | Low-resolution only | Seconds |"
     )
     for kind in ("fluorescence", "SEM", "histology"):
         examples = public.images(options.data, kind, "training")[:3]

@@ -1,4 +1,4 @@
-"""Small super-resolution networks in ONNX Runtime, with random weights: time does not need real ones."""
+"""Super-resolution networks in ONNX Runtime, with random weights, which time the same."""
 
 from collections.abc import Callable
 

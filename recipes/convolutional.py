@@ -25,15 +25,20 @@ class Recipe(NamedTuple):
     atoms: int
     stages: int
     steps: int
-    batch: int = 8
-    rate: float = 5e-3
+    rate: float
+    batch: int = 16
     decay: float = 0.01
 
 
 RECIPES = {
-    ("general", 2): Recipe(General, 16, 6, 60_000),
-    ("clean", 2): Recipe(Clean, 16, 6, 60_000),
-    ("clean-large", 2): Recipe(Clean, 24, 12, 90_000, rate=3e-3),
+    ("general", 2): Recipe(General, 16, 6, 40_000, 4e-3),
+    ("general", 3): Recipe(General, 16, 6, 14_000, 3e-3),
+    ("general", 4): Recipe(General, 16, 6, 14_000, 3e-3),
+    ("clean", 2): Recipe(Clean, 12, 10, 60_000, 4e-3),
+    ("clean", 3): Recipe(Clean, 12, 10, 16_000, 3e-3),
+    ("clean", 4): Recipe(Clean, 12, 10, 16_000, 3e-3),
+    ("clean-large", 2): Recipe(Clean, 24, 13, 60_000, 2.5e-3),
+    ("clean-large", 4): Recipe(Clean, 24, 13, 28_000, 2e-3),
 }
 
 

@@ -13,11 +13,11 @@ from recipes.scenes import log_uniform, scene
 
 _SIDE = 96  # of a pair, in low-resolution pixels
 _SHARES = {
-    "photographs": 0.36,
-    "fluorescence": 0.19,
+    "photographs": 0.33,
+    "fluorescence": 0.2,
     "SEM": 0.16,
     "histology": 0.13,
-    "scenes": 0.16,
+    "scenes": 0.18,
 }
 
 
@@ -80,7 +80,7 @@ class General:
 
 
 def _camera(scale: int, peak: float, is_scene: bool, random: np.random.Generator) -> Degradation:
-    downsample = str(random.choice(DOWNSAMPLING, p=(0.28, 0.5, 0.22)))
+    downsample = str(random.choice(DOWNSAMPLING, p=(0.26, 0.48, 0.26)))
     # A blurred spot looks like a wider spot, so scenes would teach guessing at the blur.
     is_blurred = not is_scene and downsample != "point" and random.random() < 0.45
     blur = random.uniform(0.4, 1 + scale / 2) if is_blurred else 0.0

@@ -16,7 +16,7 @@ def random_model(atoms, stages, scale):
     return ConvolutionalModel(
         scale=scale,
         analysis=random.normal(0, 0.2, (atoms, 24)),
-        inhibition=random.normal(0, 0.3 / atoms**0.5, (stages - 1, atoms, atoms, 3, 3)),
+        inhibition=random.normal(0, 0.4 / atoms**0.5, (stages - 1, atoms, atoms, 3, 3)),
         synthesis=random.normal(0, 0.02, (scale**2, atoms, 3, 3)),
         thresholds=random.uniform(0, 0.1, (stages, atoms, 3)),
     )

@@ -43,6 +43,15 @@ def test_stop_keeps_the_best_model_so_far():
     assert model.record["stopped_early"]
 
 
+def test_stop_before_the_first_checkpoint_keeps_what_was_learned():
+    def stop_soon(update):
+        if update.total == 10**6 and update.done >= 100:
+            raise ssr.Stop
+
+    model = ssr.train_lista(IMAGES, steps=10**6, progress=stop_soon, **SMALL)
+    assert gain(model, UNSEEN, ssr.Degradation(), 2) > 0.2
+
+
 @pytest.mark.parametrize(
     "images", [[], [np.ones((200, 200))], [picture(20, 20)], [np.full((200, 200), np.nan)]]
 )

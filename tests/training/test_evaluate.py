@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -80,3 +81,13 @@ def test_noise_is_measured_from_the_image(gain):
     for level in (200, 1000):
         variance = found.noise**2 + found.gain * (level - found.offset)
         assert variance == pytest.approx(36 + gain * (level - 100), rel=0.15)
+
+
+def test_sharp_filaments_are_not_taken_for_shot_noise():
+    sample = Path(ssr.__file__).parent / "sample_data" / "cells.png"  # made with a gain of 0.1
+    assert measure_noise(ssr.read_image(sample)).gain == pytest.approx(0.1, rel=0.3)
+
+
+@pytest.mark.parametrize("image", [np.ones((50, 50)), np.full((50, 50), np.nan), np.ones((1, 9))])
+def test_featureless_images_have_no_noise(image):
+    assert measure_noise(image) == (0, 0, 0)

@@ -76,14 +76,20 @@ def _error_sums(
 
 
 def noise_level(plane: np.ndarray) -> float:
-    """The standard deviation of white noise in `plane`, robust to edges, spots and rounding.
+    """The standard deviation of white noise in `plane`, robust to edges, spots and rounding."""
+    return trimmed_deviation(noise_response(plane))
 
-    It is the trimmed RMS response to the 3x3 filter that cancels smooth structure.
-    """
-    response = np.diff(np.diff(plane.astype(float), 2, axis=0), 2, axis=1) / 6
-    response = np.abs(response[np.isfinite(response)])
-    if response.size == 0:
+
+def noise_response(plane: np.ndarray) -> np.ndarray:
+    """A 3x3 filter that cancels smooth structure and keeps the variance of white noise."""
+    return np.diff(np.diff(plane.astype(float), 2, axis=0), 2, axis=1) / 6
+
+
+def trimmed_deviation(values: np.ndarray) -> float:
+    """The sigma of zero-mean Gaussian `values`, from the smallest three quarters of them."""
+    values = np.abs(values[np.isfinite(values)])
+    if values.size == 0:
         return 0.0
-    kept = max(1, response.size * 3 // 4)
-    smallest = np.partition(response, kept - 1)[:kept]
+    kept = max(1, values.size * 3 // 4)
+    smallest = np.partition(values, kept - 1)[:kept]
     return float(np.sqrt(np.mean(smallest**2)) / 0.6071)  # that RMS for a unit Gaussian

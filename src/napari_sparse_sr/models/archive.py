@@ -33,7 +33,7 @@ def write_archive(
 def opened_archive(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
     """The header and arrays of a model file. Any failure, in the block too, refuses the file."""
     try:
-        yield read_archive(path)
+        yield _read(path)
     except (NewerFormatError, PermissionError):
         raise
     except Exception as error:  # a damaged archive can fail in any of a dozen ways
@@ -43,8 +43,7 @@ def opened_archive(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, np.nd
         ) from error
 
 
-def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and arrays of a model file; a damaged one raises whatever it runs into."""
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
             raise ValueError(f"it unpacks to more than {MOST_BYTES >> 20} MB")

@@ -97,8 +97,8 @@ def pixel_size_notice(model: Model, pixel_size: float | None) -> str | None:
     if not (pixel_size and isinstance(own, int | float)) or abs(own / pixel_size - 1) < 0.05:
         return None
     return (
-        f"This model was made for pixels of {own:.3g} \u00b5m, but the image has {pixel_size:.3g} \u00b5m; "
-        "check the result, or customize a model for these optics."
+        f"This model was made for pixels of {own:.3g} µm, but the image has "
+        f"{pixel_size:.3g} µm; check the result, or customize a model for these optics."
     )
 
 

@@ -28,7 +28,7 @@ def choose_passes(
     if isinstance(model, list | tuple):
         passes = tuple(load_model(one) for one in model)
         reach = math.prod(one.scale for one in passes)
-        if not 1 < (scale or reach) <= reach <= (MOST_SCALE if scale is None else 2 * MOST_SCALE):
+        if not 1 < (scale or reach) <= reach <= (MOST_SCALE if scale is None else MOST_SCALE**2):
             raise ValueError(
                 f"These models together enlarge by {reach}; "
                 f"list models whose scales multiply to {scale or f'at most {MOST_SCALE}'}."

@@ -25,7 +25,7 @@ _ORIGINS: dict[str, tuple[Job, Any, Any]] = {}
 def lazy_result(job: Job, image: Any, mask: Any = None) -> da.Array:
     """The output of `job`, with nothing read yet. `mask` has the rank of the image's grid."""
     layout = job.layout
-    sources = [
+    sources: list[Any] = [
         as_dask(array, layout.axes, layout.rgb) for array in (image, mask) if array is not None
     ]
     pieces = [
@@ -141,6 +141,6 @@ def _assemble(window: Window, starts: list[tuple[int, ...]], blocks: list[Any]) 
     return out
 
 
-def _compute(job: Job, window: Window, *sources: list[Any]) -> np.ndarray:
+def _compute(job: Job, window: Window, image: list[Any], mask: Any = None) -> np.ndarray:
     with serial():
-        return job.compute(window, *(_assemble(*source) for source in sources))
+        return job.compute(window, _assemble(*image), None if mask is None else _assemble(*mask))

@@ -46,7 +46,7 @@ class LabelMask(WindowedArray):
             spans.append(slice(int(kept.min()), int(kept.max()) + 1))
             insides.append(kept == index)
         labels = np.asarray(self._labels[tuple(spans)]).astype(bool)
-        if (self._used == np.eye(*self._used.shape, self.ndim - len(picks))).all():
+        if (self._used == np.eye(len(self._used), self.ndim, self.ndim - len(picks))).all():
             for axis, picked in enumerate(picks):  # many times faster than one index for all axes
                 if not np.array_equal(picked.ravel(), np.arange(labels.shape[axis])):
                     labels = labels.take(picked.ravel(), axis)

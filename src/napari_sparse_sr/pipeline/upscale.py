@@ -68,8 +68,9 @@ def upscale(
     (16, 16)
     """
     image = as_image(image)
-    options = {"rgb": rgb, "axes": axes, "threshold": threshold, "dtype": dtype, "tile": tile}
-    return run(plan(image, scale, model=model, colour=colour, **options), image, mask, progress)
+    options: dict[str, Any] = {"rgb": rgb, "axes": axes, "dtype": dtype, "tile": tile}
+    job = plan(image, scale, model=model, threshold=threshold, colour=colour, **options)
+    return run(job, image, mask, progress)
 
 
 def selection_mask(
@@ -85,7 +86,8 @@ def selection_mask(
     They are those whose 5x5 neighbourhood has at least that standard deviation in some colour.
     """
     image = as_image(image)
-    common = job_fields(image, rgb, axes, None, None) | {"dtype": np.dtype(bool)}
+    common = job_fields(image, rgb, axes, None, None)
+    common["dtype"] = np.dtype(bool)
     job = Selection(threshold=number("threshold", threshold), **common)
     selected = run(job, image, None, progress)
     return selected[..., 0] if job.layout.rgb else selected

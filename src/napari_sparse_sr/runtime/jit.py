@@ -16,7 +16,7 @@ _log = logging.getLogger("napari_sparse_sr")
 def kernel(function: Callable[..., Any], *, inline: bool = False) -> Any:
     """Compile `function` with numba. Threads belong above kernels, in `runtime.threads`."""
     # Full fastmath would make isnan() false.
-    options = {
+    options: dict[str, Any] = {
         "nogil": True,
         "fastmath": {"contract", "nsz"},
         "error_model": "numpy",

@@ -30,7 +30,7 @@ _local = threading.local()
 
 def thread_count() -> int:
     """How many threads work is spread over; `NUMBA_NUM_THREADS` sets it."""
-    return numba.config.NUMBA_NUM_THREADS
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 @functools.cache

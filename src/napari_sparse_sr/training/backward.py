@@ -66,9 +66,8 @@ def loss_and_gradient(
     )
     work = functools.partial(_group, packed_weights(weights), reversed_filters, tiles, targets)
     groups = map_threads(work, range(0, len(tiles), _GROUP))
-    loss, analysis, inhibition, synthesis, thresholds = (
-        sum(part) for part in zip(*groups, strict=True)
-    )
+    parts = zip(*groups, strict=True)
+    loss, analysis, inhibition, synthesis, thresholds = (sum(p[1:], p[0]) for p in parts)
     return loss, {
         "analysis": analysis.T,
         "inhibition": unpack_gradient(inhibition),

@@ -28,7 +28,7 @@ Candidate = tuple[int, int, Model]
 
 #: How many dB a customized model must gain on the held-out regions to be kept.
 MARGIN = 0.05
-DEFAULT_STEPS = 2000
+DEFAULT_STEPS = 2500
 METHODS = {
     "convolutional": "gradient descent with a penalty on distance from the original",
     "c-ksvd": "C-KSVD",
@@ -38,7 +38,7 @@ METHODS = {
 _LEAST_HELD_OUT_PIXELS = 2000
 # The penalty's weight, for a loss relative to bicubic's error, times the pixels trained on.
 _PRIOR_PIXELS = 20.0
-RATE = 2e-3
+_RATE = 3e-3
 
 
 @dataclass(frozen=True)
@@ -188,7 +188,7 @@ def _descents(
         examples.draw,
         np.random.default_rng(seed),
         steps=steps,
-        rate=RATE,
+        rate=_RATE,
         penalty=gamma,
         checkpoints=10,
         progress=progress,

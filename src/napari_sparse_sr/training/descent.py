@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from napari_sparse_sr.models.convolutional import ConvolutionalModel
 from napari_sparse_sr.models.convolutional.features import DIFFERENCES, MEASURES
-from napari_sparse_sr.runtime.progress import Progress, report
+from napari_sparse_sr.runtime.progress import Progress, Stop, report
 from napari_sparse_sr.runtime.threads import single_threaded_blas
 from napari_sparse_sr.training.backward import loss_and_gradient
 from napari_sparse_sr.training.crops import Draw, batches
@@ -55,13 +56,11 @@ def descend(
     weight decay, for long runs.
     """
     anchor = start.parts()[1]
-    weights = {name: array.copy() for name, array in anchor.items()}
+    weights: dict[str, Any] = {name: array.copy() for name, array in anchor.items()}
     optimiser = Soap(_MATRICES)
     crops = batches(draw, batch, random)
     with single_threaded_blas():
         for step in range(1, steps + 1):
-            if step % 8 == 1:
-                report(progress, message, step - 1, steps)
             tiles, targets = next(crops)
             gradients = loss_and_gradient(weights, tiles, targets)[1]
             for name, gradient in gradients.items():
@@ -79,7 +78,12 @@ def descend(
             np.maximum(weights["thresholds"], 0, out=weights["thresholds"])
             _centre(weights["synthesis"])
             if step * checkpoints // steps > (step - 1) * checkpoints // steps:
-                yield step, replace(start, name="", **weights)  # type: ignore[arg-type]
+                yield step, replace(start, name="", **weights)
+            try:
+                report(progress, message, step, steps)
+            except Stop:  # what was learned since the last checkpoint may be the best so far
+                yield step, replace(start, name="", **weights)
+                raise
 
 
 def _as_matrices(name: str, gradient: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from napari_sparse_sr.imaging.metrics import SSIM_SIDE, decibels, error_sums, no
 from napari_sparse_sr.imaging.pixels import as_image, working_dtype
 from napari_sparse_sr.imaging.planes import Layout, layout_of
 from napari_sparse_sr.imaging.resample import scaled_length
-from napari_sparse_sr.models.library import ModelLike, load_family
+from napari_sparse_sr.models.library import ModelLike
 from napari_sparse_sr.pipeline.chain import choose_passes
 from napari_sparse_sr.pipeline.upscale import upscale
 from napari_sparse_sr.runtime.checks import number
@@ -86,7 +86,7 @@ def evaluate(
         passes = choose_passes(one, scale)[0]
         name = passes[0].name or f"{passes[0].kind} {passes[0].checksum[:8]}"
         name = f"{name} ({len(methods)})" if name in methods else name
-        methods[name] = {"model": one if len(load_family(one)) > 1 else passes[0]}
+        methods[name] = {"model": passes}
         trained_on[name] = {mark for own in passes for mark in own.record.get("fingerprints", ())}
 
     rows, random = [], np.random.default_rng(seed)

@@ -31,6 +31,7 @@ from napari_sparse_sr.training.regions import (
 _MOST_PIXELS = 64_000_000
 _MOST_HELD_OUT = 32
 _HELD_OUT_EVERY = 6
+_SHARP_SHARE = 0.25
 
 
 class TooLittleDataError(ValueError):
@@ -98,10 +99,9 @@ class Examples:
 
     def _pair(self, region: Region, random: np.random.Generator, varied: bool) -> Pair:
         lowest, span, noise = self.levels[region.site[0]]
-        degradation = self.degradation
-        if varied:
-            degradation = _varied(degradation, noise, region.low is not None, self.scale, random)
         source, reduction = (region.high, self.scale) if region.low is None else (region.low, 1)
+        stated = self.degradation
+        degradation = _varied(stated, noise / reduction, random) if varied else stated
         high = ((region.high - lowest) / span).astype(np.float32)
         if (gaps := np.isnan(source)).any():
             from scipy import ndimage
@@ -115,23 +115,23 @@ class Examples:
         return Pair(((low - lowest) / span).astype(np.float32), high)
 
 
-def _varied(
-    stated: Degradation, shown_noise: float, is_real: bool, scale: int, random: np.random.Generator
-) -> Degradation:
-    """Optics near the stated ones, and now and then much sharper."""
+def _varied(stated: Degradation, shown_noise: float, random: np.random.Generator) -> Degradation:
+    """Optics near the stated ones, and now and then much sharper.
+
+    A model that has only seen one blur, or no noise, wrecks any image that differs from that.
+    """
     blur, psf = stated.blur * random.uniform(0.8, 1.2), stated.psf
     if psf is not None:
         psf = np.maximum(psf, 0) ** random.uniform(0.7, 1.5)  # a power narrows or widens it
-    if random.random() < SHARP:
-        blur, psf = stated.blur * random.uniform(-0.2, 0.8), None
-    extra = random.uniform(-0.4, 0.4) * (1 if is_real else scale / 2)
-    blur = min(math.hypot(max(blur, 0), max(extra, 0)), MOST_BLUR)
+    if random.random() < _SHARP_SHARE:
+        blur, psf = stated.blur * max(random.uniform(-0.8, 0.8), 0), None
+    # Reducing keeps the samples' own noise, but blurring wipes it out.
+    kept = 0.0 if blur > 0 or psf is not None else 1.0
+    added = shown_noise * math.sqrt((1 + random.random() ** 3) ** 2 - kept)
+    blur = min(math.hypot(blur, max(random.uniform(-1.2, 0.4), 0)), MOST_BLUR)
     excess = math.exp(random.uniform(-0.3, 0.5))
-    noise = max(stated.noise * excess, shown_noise * random.uniform(0, NOISE))
+    noise = max(stated.noise * excess, added)
     return replace(stated, blur=blur, psf=psf, noise=noise, gain=stated.gain * excess**2)
-
-
-SHARP, NOISE = 0.1, 1.0
 
 
 def gather_examples(

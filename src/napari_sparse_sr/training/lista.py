@@ -7,11 +7,13 @@ import numpy as np
 from napari_sparse_sr.models.base import Model
 from napari_sparse_sr.models.convolutional import ConvolutionalModel
 from napari_sparse_sr.models.convolutional.model import ATOM_COUNTS, STAGE_COUNTS
+from napari_sparse_sr.models.dictionary import DictionaryModel
 from napari_sparse_sr.models.library import ModelLike, load_model
 from napari_sparse_sr.runtime.checks import whole_number
 from napari_sparse_sr.runtime.progress import Progress
 from napari_sparse_sr.training.best import Best
 from napari_sparse_sr.training.descent import descend, untrained
+from napari_sparse_sr.training.encoder import train_encoder
 from napari_sparse_sr.training.examples import gather_examples
 
 DEFAULT_ATOMS = 16
@@ -61,13 +63,11 @@ def train_lista(
     """
     if model is not None:
         model = load_model(model, scale)
-        if isinstance(model, ConvolutionalModel) or atoms is not None:
+        if not isinstance(model, DictionaryModel) or atoms is not None:
             raise ValueError(
                 "With a model, train_lista only adds an encoder to a dictionary model; "
                 "use customize to tune a convolutional one, or leave the model out."
             )
-        from napari_sparse_sr.training.encoder import train_encoder
-
         examples = gather_examples(images, model.scale, seed=seed, progress=progress, **data)
         given = {"stages": stages, "steps": steps, "nu": nu}
         options: dict[str, Any] = {name: v for name, v in given.items() if v is not None}
@@ -89,7 +89,6 @@ def train_lista(
     start = untrained(examples.scale, atoms, stages, random)
     message = "Training convolutional LISTA"
     with Best[ConvolutionalModel](examples, progress) as best:
-        best.offer(start, message, 0, steps)
         for done, trained in descend(
             start, examples.draw, random, steps=steps, rate=7e-3, progress=progress, message=message
         ):

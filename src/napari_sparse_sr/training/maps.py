@@ -52,6 +52,7 @@ def consistency_map(
     reduced = optics.apply(result, scale, rgb=rgb, axes=axes)
     if reduced.shape != np.shape(image):
         raise ValueError(
-            f"A result of {np.shape(result)} is not x{scale:g} of {np.shape(image)}; check the scale."
+            f"A result of {np.shape(result)} is not x{scale:g} of {np.shape(image)}; "
+            "check the scale."
         )
     return reduced - np.asarray(image)

@@ -3,13 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from napari_sparse_sr.imaging.metrics import noise_level
+from napari_sparse_sr.imaging.metrics import noise_response, trimmed_deviation
 from napari_sparse_sr.imaging.pixels import as_image
 from napari_sparse_sr.imaging.planes import layout_of
 from napari_sparse_sr.training.regions import simulated_regions
 
-_BLOCK = 16
+_LEAST_PER_BIN = 100
 _BINS = 8
 _PIXELS = 1_000_000
 
@@ -31,24 +32,32 @@ def measure_noise(image: Any, rgb: bool | None = None, axes: Any = None) -> Nois
     image = as_image(image)
     layout = layout_of(image, rgb, axes)
     regions = simulated_regions(0, image, layout, None, 1, 128, _PIXELS, np.random.default_rng(0))
-    blocks = [
-        block
-        for region in regions
-        for y in range(0, max(len(region.high) - _BLOCK, 0) + 1, _BLOCK)
-        for x in range(0, max(region.high.shape[1] - _BLOCK, 0) + 1, _BLOCK)
-        if np.isfinite(block := region.high[y : y + _BLOCK, x : x + _BLOCK]).all()
-        and block.min() < block.max()
-    ]
-    if not blocks:
-        return Noise(0.0, 0.0, 0.0)
-    measured = np.array(
-        sorted((block.mean(dtype=float), noise_level(block) ** 2) for block in blocks)
-    )
-    # Texture only adds to the estimate, so medians of blocks of like brightness resist it.
-    groups = np.array_split(measured, min(_BINS, len(measured)))
-    levels, variances = np.transpose([np.median(group, axis=0) for group in groups])
-    above = levels - levels[0]
-    if len(blocks) < 4 * _BINS or variances[-1] < 1.5 * variances[0] or variances[0] == 0:
-        return Noise(float(np.sqrt(np.median(variances))), 0.0, 0.0)
-    gain, floor = np.polyfit(above, variances, 1, w=1 / np.maximum(variances, variances[0]))
-    return Noise(float(np.sqrt(max(floor, 0))), float(max(gain, 0)), float(levels[0]))
+    samples = np.hstack([_samples(region.high) for region in regions])
+    response, level, structure = samples[:, np.isfinite(samples).all(axis=0) & (samples[2] > 0)]
+    if len(level) < _LEAST_PER_BIN * _BINS:
+        return Noise(trimmed_deviation(response), 0.0, 0.0)
+    darkest, brightest = np.quantile(level, [0.01, 0.995])
+    bins = np.digitize(level, np.linspace(darkest, brightest, _BINS + 1)[1:-1])
+    points = []
+    for own in (bins == number for number in range(_BINS)):
+        if own.sum() >= _LEAST_PER_BIN:
+            own &= structure <= np.median(structure[own])
+            points.append((level[own].mean(), trimmed_deviation(response[own]) ** 2))
+    levels, variances = np.transpose(points)
+    # Texture only adds to a variance, so the noise follows the lowest of them.
+    slopes = (variances[1:] - variances[0]) / (levels[1:] - levels[0])
+    gain = float(np.quantile(slopes, 0.1)) if len(slopes) else 0.0
+    if gain * (brightest - darkest) < 0.5 * variances[0]:
+        return Noise(float(np.sqrt(np.quantile(variances, 0.25))), 0.0, 0.0)
+    return Noise(float(np.sqrt(variances[0])), gain, float(levels[0]))
+
+
+def _samples(plane: np.ndarray) -> np.ndarray:
+    """For each 3x3 patch: its noise response, its mean, and the contrast that is left."""
+    if min(plane.shape) < 3:
+        return np.empty((3, 0))
+    patches = sliding_window_view(plane.astype(float), (3, 3)).reshape(-1, 9)
+    response = noise_response(plane).ravel()
+    # Taking the response out makes the three independent, so that choosing by one biases no other.
+    structure = np.sqrt((9 * patches.var(axis=1) - response**2).clip(0))
+    return np.array([response, patches.mean(axis=1), structure])

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-_REFRESH = 25  # steps between eigendecompositions
+_REFRESH = 40  # steps between eigendecompositions
 
 
 class Soap:

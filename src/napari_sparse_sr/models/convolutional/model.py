@@ -99,7 +99,8 @@ class ConvolutionalModel(Model):
     def from_parts(
         cls, settings: dict[str, Any], arrays: dict[str, np.ndarray], **common: Any
     ) -> Self:
-        return cls(**settings, **arrays, **common)
+        fields: dict[str, Any] = {**settings, **arrays}
+        return cls(**fields, **common)
 
     def atom_patches(self) -> np.ndarray:
         return atoms_as_pixels(self.analysis)
