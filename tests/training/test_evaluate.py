@@ -1,5 +1,4 @@
 import csv
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +6,7 @@ from oracles import keys_bicubic, picture
 from skimage.metrics import peak_signal_noise_ratio
 
 import napari_sparse_sr as ssr
+from benchmarks import phantoms
 from napari_sparse_sr.training.maps import advantage_map, consistency_map
 from napari_sparse_sr.training.noise import measure_noise
 
@@ -83,9 +83,9 @@ def test_noise_is_measured_from_the_image(gain):
         assert variance == pytest.approx(36 + gain * (level - 100), rel=0.15)
 
 
-def test_sharp_filaments_are_not_taken_for_shot_noise():
-    sample = Path(ssr.__file__).parent / "sample_data" / "cells.png"  # made with a gain of 0.1
-    assert measure_noise(ssr.read_image(sample)).gain == pytest.approx(0.1, rel=0.3)
+def test_edges_and_spots_are_not_taken_for_shot_noise():
+    image = ssr.Degradation("bin", noise=2, gain=0.5).apply(phantoms.cells(800) * 1000, 2)
+    assert measure_noise(image).gain == pytest.approx(0.5, rel=0.2)
 
 
 @pytest.mark.parametrize("image", [np.ones((50, 50)), np.full((50, 50), np.nan), np.ones((1, 9))])

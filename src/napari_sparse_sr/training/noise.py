@@ -27,7 +27,7 @@ def measure_noise(image: Any, rgb: bool | None = None, axes: Any = None) -> Nois
     """Fit `variance = noise^2 + gain (value - offset)` to the smoother parts of `image`.
 
     `offset` is the darkest level seen, so `noise` includes the background's shot noise.
-    A lazy image is sampled.
+    Texture as fine as a pixel counts as noise. A lazy image is sampled.
     """
     image = as_image(image)
     layout = layout_of(image, rgb, axes)
