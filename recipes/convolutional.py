@@ -31,7 +31,7 @@ class Recipe(NamedTuple):
 
 
 RECIPES = {
-    ("general", 2): Recipe(General, 16, 6, 40_000, 4e-3),
+    ("general", 2): Recipe(General, 16, 6, 32_000, 4e-3),
     ("general", 3): Recipe(General, 16, 6, 14_000, 3e-3),
     ("general", 4): Recipe(General, 16, 6, 14_000, 3e-3),
     ("clean", 2): Recipe(Clean, 12, 10, 60_000, 4e-3),

@@ -13,9 +13,9 @@ from recipes.scenes import log_uniform, scene
 
 _SIDE = 96  # of a pair, in low-resolution pixels
 _SHARES = {
-    "photographs": 0.33,
-    "fluorescence": 0.2,
-    "SEM": 0.16,
+    "photographs": 0.3,
+    "fluorescence": 0.18,
+    "SEM": 0.21,
     "histology": 0.13,
     "scenes": 0.18,
 }
@@ -72,11 +72,14 @@ class General:
             low = imagecodecs.jpeg8_decode(jpeg) / np.float32(255)
         elif random.random() < 0.4:
             low = np.round(low * 255) / np.float32(255)
-        if random.random() < (0.25 if kind == "scenes" else 0.03):
+        if has_hot_pixels := random.random() < (0.15 if kind == "scenes" else 0.03):
             hot = np.zeros_like(low)  # each stays what it is: one square pixel
             hot.flat[random.integers(0, hot.size, 12)] = random.uniform(0.1, 1, 12)
             low, high = low + hot, high + hot.repeat(scale, 0).repeat(scale, 1)
-        return Pair(low, high)
+        # Crops are drawn by bicubic's error, which on clean spots is tiny unless they are scaled.
+        is_quiet = kind == "scenes" and camera.noise < 0.004 and camera.gain < 0.001
+        emphasis = np.float32(5 if is_quiet and not has_hot_pixels else 1)
+        return Pair(low * emphasis, high * emphasis)
 
 
 def _camera(scale: int, peak: float, is_scene: bool, random: np.random.Generator) -> Degradation:
@@ -87,7 +90,7 @@ def _camera(scale: int, peak: float, is_scene: bool, random: np.random.Generator
     noise = gain = 0.0
     chance = random.random()
     if chance < 0.3:
-        noise = log_uniform(random, 0.002, 0.05)
+        noise = log_uniform(random, 0.003, 0.04)
     elif chance < (0.65 if is_scene else 0.42):
         gain = max(peak, 0.05) / log_uniform(random, 4, 3000)
         noise = gain * random.uniform(0, 2)

@@ -13,14 +13,14 @@ def scene(side: int, scale: int, random: np.random.Generator) -> np.ndarray:
     y, x = np.ogrid[0 : 1 : side * 1j, 0 : 1 : side * 1j]
     ramp = 1 + np.sin(random.normal(0, 3) * y + 1) * np.cos(random.normal(0, 3) * x)
     plane = (random.uniform(0, 0.1) + random.choice([0, 0, 0.1]) * ramp).astype(np.float32)
-    for kind in set(random.choice(3, random.choice([1, 1, 2]), p=(0.55, 0.2, 0.25))):
+    for kind in set(random.choice(3, random.choice([1, 1, 2]), p=(0.65, 0.17, 0.18))):
         (_add_spots, _add_filaments, _add_plateaus)[kind](plane, scale, random)
     return plane
 
 
 def _add_spots(plane: np.ndarray, scale: int, random: np.random.Generator) -> None:
     count = int(log_uniform(random, 8, 80))
-    sigmas = scale * np.exp(random.uniform(np.log(0.5), np.log(3), (count, 1)))
+    sigmas = scale * 0.55 * 5 ** random.beta(1.3, 2.5, (count, 1))  # mostly small: those ring most
     sigmas = sigmas * np.exp(random.choice([0, 0.2]) * random.normal(size=(2, count, 1)))
     centres = random.uniform(0, len(plane), (2, count, 1))
     rows, columns = np.exp(-0.5 * ((np.arange(len(plane)) - centres) / sigmas) ** 2)
