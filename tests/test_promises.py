@@ -301,3 +301,10 @@ def test_a_model_file_is_data_that_records_how_it_was_made(model, tmp_path):
     assert copy.record["method"]
     image = picture(9, 9)
     np.testing.assert_array_equal(ssr.upscale(image, model=copy), ssr.upscale(image, model=model))
+
+
+def test_paths_and_lists_of_unlike_images_get_a_remedy():
+    with pytest.raises(TypeError, match="read_image"):
+        ssr.upscale("cells.tif")
+    with pytest.raises(ValueError, match="one by one"):
+        ssr.upscale([np.eye(4), np.eye(5)])

@@ -226,3 +226,8 @@ def test_ctrl_c_in_training_keeps_the_best_model_but_replaces_none(run, monkeypa
     before = Path("m.npz").read_bytes()
     run(f"{line} --seed 1", status=130)
     assert Path("m.npz").read_bytes() == before
+
+
+def test_a_folder_may_have_a_dot_in_its_name(run):
+    run("upscale small.png run_1.5/")
+    np.testing.assert_array_equal(PIL.Image.open("run_1.5/small.png"), ssr.upscale(SMALL))

@@ -331,3 +331,23 @@ def test_folders_and_globs_list_only_images_and_each_once(tmp_path):
     assert [path.name for path in found] == ["a [1].tif", "b.PNG"]
     with pytest.raises(ValueError, match="no PNG"):
         image_paths(tmp_path / "*.jpg")
+
+
+@pytest.mark.parametrize("shape", [(40, 50, 2), (2, 40, 50, 5)])
+def test_a_bare_array_with_channels_last_keeps_them_out_of_the_plane(tmp_path, shape):
+    saved = noise(shape)
+    tifffile.imwrite(tmp_path / "in.tif", saved)
+    ssr.write_image(tmp_path / "out.tif", ssr.upscale(ssr.read_image(tmp_path / "in.tif")))
+    expected = ssr.upscale(saved, axes=(-3, -2))
+    np.testing.assert_allclose(tifffile.imread(tmp_path / "out.tif"), expected, atol=1)
+    tifffile.imwrite(tmp_path / "named.tif", saved, metadata={"axes": "QQYX"[-len(shape) :]})
+    assert ssr.read_image(tmp_path / "named.tif").axes.endswith("yx")
+
+
+def test_whole_files_that_cannot_be_used_are_refused_for_what_they_are(tmp_path):
+    first, second = map(PIL.Image.fromarray, noise((2, 8, 8), np.uint8))
+    first.save(tmp_path / "movie.png", save_all=True, append_images=[second])
+    tifffile.imwrite(tmp_path / "phase.tif", noise((8, 8), np.complex64))
+    for name, cause in {"movie.png": "animation", "phase.tif": "real intensities"}.items():
+        with pytest.raises(ValueError, match=cause):
+            ssr.read_image(tmp_path / name)

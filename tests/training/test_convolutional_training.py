@@ -7,9 +7,11 @@ from oracles import picture
 
 import napari_sparse_sr as ssr
 from benchmarks.robustness import gain
+from napari_sparse_sr.imaging.planes import Layout
 from napari_sparse_sr.runtime.threads import serial
 from napari_sparse_sr.training.customize import customization
 from napari_sparse_sr.training.examples import gather_examples
+from napari_sparse_sr.training.regions import simulated_regions
 
 IMAGES = [picture(200, 200, seed) for seed in range(2)]
 UNSEEN = picture(120, 120, 9)
@@ -140,3 +142,18 @@ def test_a_stronger_penalty_stays_closer_to_the_original():
 def test_the_original_comes_back_with_a_message(name, images, strength):
     with pytest.warns(UserWarning, match="original model was kept"):
         assert ssr.customize(name, images, strength=strength) is ssr.load_model(name)
+
+
+def test_customizing_to_low_resolution_images_alone_needs_no_placeholder():
+    image, options = picture(120, 130), {"degradation": ssr.Degradation(blur=2), "steps": 30}
+    alone = ssr.customize("clean", low_res=[image], **options)
+    assert alone.checksum == ssr.customize("clean", [], low_res=[image], **options).checksum
+    assert alone.checksum != ssr.load_model("clean").checksum
+
+
+def test_a_small_mask_from_a_file_is_not_missed_by_sampling():
+    image, mask = np.tile(UNSEEN, (8, 8)), np.zeros((960, 960), np.uint8)
+    mask[480:528, 96:144] = 1
+    size = (2, 24, 10_000, np.random.default_rng(0))
+    (region,) = simulated_regions(0, image, Layout.of(image.shape), ssr.Image(mask), *size)
+    np.testing.assert_array_equal(region.high, image[480:528, 96:144])

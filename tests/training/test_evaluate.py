@@ -1,5 +1,7 @@
 import csv
 
+import dask
+import dask.array as da
 import numpy as np
 import pytest
 from oracles import keys_bicubic, picture
@@ -91,3 +93,51 @@ def test_edges_and_spots_are_not_taken_for_shot_noise():
 @pytest.mark.parametrize("image", [np.ones((50, 50)), np.full((50, 50), np.nan), np.ones((1, 9))])
 def test_featureless_images_have_no_noise(image):
     assert measure_noise(image) == (0, 0, 0)
+
+
+def test_a_large_offset_changes_neither_score():
+    near, far = (ssr.evaluate("clean", [TRUTH.astype(float) + b]).rows[1] for b in (1e3, 1e9))
+    assert far.psnr == pytest.approx(near.psnr, abs=0.01)
+    assert far.ssim == pytest.approx(near.ssim, abs=1e-4)
+
+
+def test_dead_pixels_cost_only_their_own_place():
+    holed = TRUTH.copy()
+    holed[np.random.default_rng(0).random(holed.shape) < 0.02] = np.nan
+    covered = np.isnan(holed).reshape(60, 2, 65, 2).any(axis=(1, 3))
+    for camera in (ssr.Degradation(blur=2), ssr.Degradation("point", psf=np.ones((5, 5)))):
+        np.testing.assert_array_equal(np.isnan(camera.apply(holed, 2)), covered)
+    error = (ssr.upscale(ssr.Degradation().apply(holed, 2), model="clean") - holed)[2:-2, 2:-2]
+    row = ssr.evaluate("clean", [holed], peak=1).rows[1]
+    assert row.psnr == pytest.approx(-10 * np.log10(np.nanmean(error**2)), abs=1e-3)
+    holed[::2] = np.nan
+    with pytest.raises(ValueError, match="no finite pixels"):
+        ssr.evaluate("clean", [holed])
+
+
+def test_a_blank_plane_is_left_out_of_a_real_pair_and_a_bad_pair_is_named():
+    stack = np.stack([TRUTH, 0 * TRUTH])
+    low = ssr.Degradation().apply(stack, 2)
+    with pytest.warns(UserWarning, match="1 of 2 planes"):
+        row = ssr.evaluate("clean", [stack], low_res=[low]).rows[1]
+    assert row.psnr == ssr.evaluate("clean", [TRUTH], low_res=[low[0]]).rows[1].psnr
+    with pytest.raises(ValueError, match=r"Pair 2: .* flat"):
+        ssr.evaluate("clean", list(stack), low_res=list(low))
+
+
+def test_a_degradation_keeps_the_channels_of_an_image_apart():
+    pixels = np.dstack([TRUTH, -TRUTH])
+    low = ssr.Degradation("bin").apply(ssr.Image(pixels, "yxc"), 2)
+    np.testing.assert_allclose(low, pixels.reshape(60, 2, 65, 2, 2).mean(axis=(1, 3)), atol=1e-6)
+
+
+def test_sampling_decodes_a_lazy_plane_once():
+    plane, loads = np.tile(TRUTH, (4, 4)), []
+
+    def load():
+        loads.append(1)
+        return plane
+
+    lazy = da.from_delayed(dask.delayed(load)(), plane.shape, plane.dtype)
+    assert measure_noise(lazy) == measure_noise(plane)
+    assert len(loads) == 1

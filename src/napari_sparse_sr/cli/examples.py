@@ -50,7 +50,8 @@ def example_arguments(arguments: argparse.Namespace, scale: float) -> tuple[Any,
     sizes = [
         one.pixel_size and one.pixel_size * (1 if low_res else scale) for one in low_res or images
     ]
-    data["pixel_size"] = getattr(arguments, "pixel_size", None) or next(filter(None, sizes), None)
+    stated = getattr(arguments, "pixel_size", None)
+    data["pixel_size"] = next(filter(None, sizes), None) if stated is None else stated
     if degradation := _degradation(arguments, data["pixel_size"] and data["pixel_size"] / scale):
         data["degradation"] = degradation
     return images or None, data

@@ -70,9 +70,10 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 def convert(arguments: argparse.Namespace, process: Process) -> int:
     """Write the result of `process` for the input, or for each of them."""
     from napari_sparse_sr.io.collect import names_many
+    from napari_sparse_sr.io.write import FORMATS
 
     output = arguments.output
-    into_folder = output.endswith(("/", os.sep)) and not Path(output).suffix
+    into_folder = output.endswith(("/", os.sep)) and Path(output).suffix.lower() not in FORMATS
     into_folder = into_folder or (os.path.isdir(output) and names_many(output))
     is_batch = into_folder or len(arguments.inputs) > 1 or names_many(arguments.inputs[0])
     if is_batch and arguments.series is not None:

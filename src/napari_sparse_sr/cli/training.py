@@ -1,7 +1,6 @@
 """The subcommands `train-coupled`, `train-lista`, `customize` and `evaluate`."""
 
 import argparse
-import os
 import shlex
 from collections.abc import Callable
 from functools import partial
@@ -79,14 +78,12 @@ def _check_file(path: Path, overwrite: bool, arguments: argparse.Namespace, *mod
     """Refuse before any long work a file that could not be written, or that is an input."""
     from napari_sparse_sr.io.collect import image_paths
     from napari_sparse_sr.io.write import check_not_input
-    from napari_sparse_sr.runtime.atomic import check_writable
+    from napari_sparse_sr.runtime.atomic import check_file
 
     others = [arguments.psf, arguments.noise_from, *models]
     sources = [*arguments.images, *(arguments.low_res or ()), *(vars(arguments).get("masks") or ())]
     check_not_input(path, [*image_paths(sources), *map(Path, filter(None, others))])
-    check_writable(path, overwrite)
-    if path.is_dir() or not os.access(path.parent, os.W_OK):
-        raise ValueError(f"{path} can't be written; give a file in a folder that you may change.")
+    check_file(path, overwrite)
 
 
 def _train(arguments: argparse.Namespace, scale: int, name: str, train: Callable[..., Any]) -> int:

@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from napari_sparse_sr.imaging.gaps import fill_gaps
 from napari_sparse_sr.imaging.pixels import as_image, working_dtype
-from napari_sparse_sr.imaging.planes import Layout
+from napari_sparse_sr.imaging.planes import layout_of
 from napari_sparse_sr.imaging.resample import resample
-from napari_sparse_sr.runtime.checks import choice, number
+from napari_sparse_sr.runtime.checks import choice, number, whole_number
 
 DOWNSAMPLING = ("bicubic", "bin", "point")
 MOST_BLUR = 32.0
@@ -67,22 +69,30 @@ class Degradation:
     ) -> np.ndarray:
         """Degrade `image`, plane by plane: `n` pixels become `floor(n / scale)`.
 
-        The result is float, neither rounded nor clipped. `rgb` and `axes` are as in `upscale`.
+        The result is float, neither rounded nor clipped, and NaN in the pixels that cover a
+        non-finite one. `rgb` and `axes` are as in `upscale`.
         """
-        image = np.asarray(as_image(image))
-        scale = number("scale", scale, 1)
-        layout = Layout.of(image.shape, rgb, axes)
+        image, scale = as_image(image), number("scale", scale, 1)
+        layout, image = layout_of(image, rgb, axes), np.asarray(image)
         height, width = (math.floor(length / scale * (1 + 1e-13)) for length in layout.plane)
         if min(height, width) < 1:
             raise ValueError(f"A plane of {layout.plane} is too small to reduce by {scale:g}.")
         result = np.empty(layout.with_plane(image.shape, height, width), working_dtype(image.dtype))
         sources, targets = (np.moveaxis(layout.stacked(array), -1, 0) for array in (image, result))
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng(
+            whole_number("seed", seed, 0) if isinstance(seed, Real) else seed
+        )
         for index in np.ndindex(sources.shape[:-2]):
-            blurred, shift = self._blurred(sources[index].astype(result.dtype))
+            plane = sources[index].astype(result.dtype, order="C")
+            gaps = ~np.isfinite(plane)
+            if has_gaps := gaps.any():
+                fill_gaps(plane)
+            blurred, shift = self._blurred(plane)
             reduced = resample(blurred, 1 / scale, (height, width), self.downsample, shift)
             is_alpha = index[0] == layout.colours
             targets[index] = reduced if is_alpha else self._noisy(reduced, random)
+            if has_gaps:
+                targets[index][resample(gaps, 1 / scale, (height, width), "bin") > 1e-4] = np.nan
         return result
 
     def _blurred(self, plane: np.ndarray) -> tuple[np.ndarray, tuple[float, float]]:
@@ -98,14 +108,13 @@ class Degradation:
         height, width = self.psf.shape
         margins = [((length - 1) // 2, length // 2) for length in (height, width)]
         padded = np.pad(plane.astype(float), margins, "symmetric")
-        method = "fft" if np.isfinite(padded).all() else "direct"  # an FFT spreads NaN everywhere
         row, column = ndimage.center_of_mass(self.psf)
-        blurred = signal.convolve(padded, self.psf, "valid", method).astype(plane.dtype)
+        blurred = signal.convolve(padded, self.psf, "valid", "fft").astype(plane.dtype)
         return blurred, (float(row) - height // 2, float(column) - width // 2)
 
     def _noisy(self, plane: np.ndarray, random: np.random.Generator) -> np.ndarray:
         if self.gain > 0:
-            photons = np.nan_to_num((plane - self.offset) / self.gain, posinf=0).clip(0, 1e18)
+            photons = ((plane - self.offset) / self.gain).clip(0, 1e18)
             plane = plane + (random.poisson(photons) - photons) * self.gain
         if self.noise > 0:
             plane = plane + self.noise * random.standard_normal(plane.shape, np.float32)

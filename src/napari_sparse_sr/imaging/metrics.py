@@ -27,13 +27,15 @@ def error_sums(result: np.ndarray, truth: np.ndarray, peak: float) -> tuple[floa
     Pixels that are not finite in both planes, and windows that hold one, are left out.
     """
     window = np.exp(-0.5 * ((np.arange(SSIM_SIDE) - SSIM_SIDE // 2) / 1.5) ** 2)
-    planes = (np.divide(plane, peak, dtype=float, order="C") for plane in (result, truth))
-    return _error_sums(*planes, window / window.sum())
+    # Variances are taken about one of the pixels, or a large offset would cancel them.
+    level = float(np.nan_to_num(truth.flat[np.isfinite(truth).argmax()], posinf=0, neginf=0))
+    planes = (np.subtract(plane, level, dtype=float, order="C") / peak for plane in (result, truth))
+    return _error_sums(*planes, level / peak, window / window.sum())
 
 
 @kernel
 def _error_sums(
-    result: np.ndarray, truth: np.ndarray, window: np.ndarray
+    result: np.ndarray, truth: np.ndarray, level: float, window: np.ndarray
 ) -> tuple[float, int, float, int]:
     # One streaming pass: whole-image filters would take far longer than the upscaling they score.
     height, width = truth.shape
@@ -65,7 +67,8 @@ def _error_sums(
                     means[m, x] += weight * lines[m, x]
         for x in range(inner):
             a, b = means[0, x], means[1, x]
-            brightness, structure = 2 * a * b + 0.01**2, 2 * (means[2, x] - a * b) + 0.03**2
+            brightness = 2 * (a + level) * (b + level) + 0.01**2
+            structure = 2 * (means[2, x] - a * b) + 0.03**2
             shift = (a - b) ** 2
             value = (
                 brightness * structure / ((brightness + shift) * (structure + means[3, x] - shift))

@@ -1,16 +1,21 @@
 """Pixel types: which are accepted, which float type does the arithmetic, and the way back."""
 
+import os
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 
+class PixelTypeError(TypeError):
+    """The values are not real intensities."""
+
+
 def real_dtype(dtype: DTypeLike, name: str = "The image") -> np.dtype:
     """`dtype`, if it holds real intensities."""
     checked = np.dtype(dtype)
     if checked.kind not in "iuf":
-        raise TypeError(f"{name} has type {checked}; convert it to an integer or float type.")
+        raise PixelTypeError(f"{name} has type {checked}; convert it to an integer or float type.")
     return checked
 
 
@@ -43,6 +48,10 @@ def as_image(image: Any, name: str = "The image") -> Any:
         image = image.data
     if isinstance(image, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array; pass `array.filled(numpy.nan)` instead.")
+    if isinstance(image, str | os.PathLike):
+        raise TypeError(f"{name} is a path; open it with read_image, or pass an array of pixels.")
+    if isinstance(image, list | tuple) and len(set(map(np.shape, image))) > 1:
+        raise ValueError(f"{name} is a list of arrays of different shapes; pass them one by one.")
     array = image if is_lazy(image) else np.asarray(image)
     if not is_lazy(array) and array.dtype.kind in "OUS":
         raise TypeError(f"{name} is a {type(image).__name__}; pass an array of pixels.")

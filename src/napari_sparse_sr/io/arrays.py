@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_sparse_sr.pipeline.job import Job, Window, slices
+from napari_sparse_sr.pipeline.job import Job, Window, slices, within
 from napari_sparse_sr.pipeline.windows import WindowedArray
 from napari_sparse_sr.runtime.progress import Progress
 
@@ -197,4 +197,4 @@ class Computed(Derived):
     ) -> np.ndarray:
         whole, mask = self._in_colour(window), blocks[1] if self._mask_shape else None
         result = self.job.compute(whole, blocks[0], mask, progress)
-        return result[slices(window, [indices.start for indices in whole])]
+        return result[within(window, whole)]

@@ -19,7 +19,7 @@ import numpy as np
 
 from napari_sparse_sr.io.arrays import chunks_of, read
 from napari_sparse_sr.io.errors import reading
-from napari_sparse_sr.pipeline.job import Window, slices
+from napari_sparse_sr.pipeline.job import Window, overlap, slices, within
 from napari_sparse_sr.pipeline.windows import WindowedArray
 
 # Enough for the three rows of chunks under a row of blocks, in all but the widest images.
@@ -98,17 +98,6 @@ class Chunked(WindowedArray):
 
 def _size(window: Window) -> int:
     return math.prod(map(len, window))
-
-
-def overlap(first: Window, second: Window) -> Window:
-    """The window that two have in common."""
-    pairs = zip(first, second, strict=True)
-    return tuple(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
-
-
-def within(part: Window, whole: Window) -> tuple[slice, ...]:
-    """The index of `part` in an array that holds `whole`."""
-    return slices(part, [indices.start for indices in whole])
 
 
 class ZarrPixels(Chunked):

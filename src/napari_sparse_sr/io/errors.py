@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from napari_sparse_sr.imaging.pixels import PixelTypeError
 from napari_sparse_sr.runtime.atomic import PathExistsError
 
 
@@ -34,6 +35,10 @@ def reading(path: Path) -> Iterator[None]:
         raise MissingFileError(f"There is no file {path}; check the path.") from error
     except PermissionError as error:
         raise ImageFileError(f"{path} may not be read; check its permissions.") from error
+    except PixelTypeError as error:
+        raise ImageFileError(
+            f"{path} does not hold real intensities; save it as integers or floats."
+        ) from error
     except MemoryError as error:
         raise ImageFileError(
             f"{path} needs more memory to decode than there is; save it as a tiled TIFF."

@@ -14,7 +14,7 @@ import PIL.Image
 from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 
-from napari_sparse_sr.io.errors import damaged
+from napari_sparse_sr.io.errors import ImageFileError, damaged
 from napari_sparse_sr.io.image import RECORD_KEY, Image
 from napari_sparse_sr.io.record import (
     density_of,
@@ -39,6 +39,8 @@ def read_png(path: Path) -> Image:
     """A PNG at its full bit depth, with its palette and transparency applied."""
     with PngImageFile(path) as picture:
         _check_size(picture, path)
+        if picture.is_animated:
+            raise ImageFileError(f"{path} is an animation; save its frames as a TIFF stack.")
         picture.verify()
         # Pillow would reduce 16-bit colour to 8 bits.
         pixels = imagecodecs.png_decode(path.read_bytes())

@@ -16,9 +16,8 @@ import numpy as np
 
 from napari_sparse_sr.imaging.pixels import value_limits
 from napari_sparse_sr.io.arrays import chunks_of
-from napari_sparse_sr.io.chunks import overlap, within
 from napari_sparse_sr.io.stream import Deliver, Work, on_threads, stream
-from napari_sparse_sr.pipeline.job import Window
+from napari_sparse_sr.pipeline.job import Window, overlap, within
 from napari_sparse_sr.pipeline.windows import WindowedArray
 from napari_sparse_sr.runtime.progress import Progress
 from napari_sparse_sr.runtime.threads import map_threads

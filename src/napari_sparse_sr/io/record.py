@@ -91,6 +91,12 @@ def upright(image: Image, orientation: Any) -> Image:
     return replace(image.viewed(picks, order), axes=image.axes, dpi=image.dpi and image.dpi[::-1])
 
 
+def as_colour(image: Image, axis: int) -> Image:
+    """`image` with `axis` moved last, as its RGB or RGBA samples."""
+    image = image.transposed([*range(axis), *range(axis + 1, image.ndim), axis])
+    return replace(image, axes=image.axes[:-1] + "s")
+
+
 def grey_alpha_as_rgba(pixels: Any) -> Any:
     """Grey and alpha samples as red, green, blue and alpha."""
     return pixels[..., [0, 0, 0, 1]]

@@ -13,9 +13,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from napari_sparse_sr.io.chunks import Chunked, overlap, within
+from napari_sparse_sr.io.chunks import Chunked
 from napari_sparse_sr.io.errors import ImageFileError, damaged, reading
-from napari_sparse_sr.pipeline.job import Window
+from napari_sparse_sr.pipeline.job import Window, overlap, within
 
 _MOST_COMPRESSION = 50_000
 _LEAST_CHUNK_SIDE = 64

@@ -19,6 +19,7 @@ from napari_sparse_sr.io.arrays import Recoloured, Stacked
 from napari_sparse_sr.io.errors import ImageFileError, chosen_series, damaged
 from napari_sparse_sr.io.image import RGB_CHANNELS, Image
 from napari_sparse_sr.io.record import (
+    as_colour,
     grey_alpha_as_rgba,
     upright,
     with_axis,
@@ -35,6 +36,7 @@ _LOST_PLANES = re.compile(
 )
 _PER_INCH = {2: 1.0, 3: 2.54, 4: 25.4, 5: 25400.0}
 _SCREEN_DPI = (72, 96, 300)
+_MOST_TRAILING_CHANNELS = 16
 
 
 @contextlib.contextmanager
@@ -89,9 +91,21 @@ def read_tiff(path: Path, series: int | None) -> Image:
             series = next((k for k, at in enumerate(found) if _uses(tiff.series[at], path)), 0)
         index = chosen_series(path, series, len(found))
         chosen, levels = tiff.series[found[index]], _levels(tiff, path, found[index])
-        image = _described(tiff, chosen, levels, chosen.axes[: levels[0].ndim], found[index])
+        axes = chosen.axes[: levels[0].ndim]
+        if _has_channels_last(tiff, chosen):
+            axes = axes[:-3] + "YXC"
+        image = _described(tiff, chosen, levels, axes, found[index])
         files = (Path(tiff.filehandle.path), *getattr(levels[0], "files", ()))
         return replace(image, series=(index, len(found)), files=files)
+
+
+def _has_channels_last(tiff: Any, series: Any) -> bool:
+    """Whether this is a bare `(y, x, c)` array, which tifffile stores as a page for each row."""
+    if series.kind != "shaped" or not series.axes.endswith("QYX"):
+        return False
+    *_, height, width, count = series.shape
+    is_thin = count <= min(_MOST_TRAILING_CHANNELS, height / 4, width / 4)
+    return is_thin and not any("axes" in fields for fields in tiff.shaped_metadata)
 
 
 def _uses(series: Any, path: Path) -> bool:
@@ -169,8 +183,7 @@ def _coloured(series: Any, levels: list[Any], stored_axes: str, path: Path) -> I
         image = Image(levels[0], axes.replace("s", name), coarser=tuple(levels[1:]), **fields)
         if series.kind == "shaped":
             return replace(image, channels=RGB_CHANNELS if (samples, name) == (3, "c") else ())
-        image = image.transposed([*range(at), *range(at + 1, image.ndim), at])
-        return replace(image, axes=image.axes[:-1] + "s")
+        return as_colour(image, at)
     if axes.endswith("s") and extra == (EXTRASAMPLE.ASSOCALPHA,):
         recolour(_straight_alpha, samples=True)
     return Image(levels[0], axes, coarser=tuple(levels[1:]), **fields)

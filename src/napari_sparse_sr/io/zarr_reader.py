@@ -12,6 +12,7 @@ from napari_sparse_sr.io.arrays import Recoloured
 from napari_sparse_sr.io.chunks import ZarrPixels
 from napari_sparse_sr.io.errors import ImageFileError, chosen_series
 from napari_sparse_sr.io.image import RECORD_KEY, Channel, Image
+from napari_sparse_sr.io.record import as_colour
 
 _LETTERS = {"time": "t", "channel": "c"}
 
@@ -72,8 +73,7 @@ def _image(group: Any, path: Path) -> Image:
     )
     at = image.axes.find("c")
     if record.get("rgb") and at >= 0 and image.shape[at] in (3, 4):
-        image = image.transposed([*range(at), *range(at + 1, rank), at])
-        return replace(image, axes=image.axes[:-1] + "s")
+        return as_colour(image, at)
     channels = tuple(map(_channel, _ome(group).get("omero", {}).get("channels", [])))
     return replace(image, channels=channels if len(channels) == image.channel_count else ())
 

@@ -30,6 +30,17 @@ def slices(window: Window, origin: Sequence[int] | None = None) -> tuple[slice, 
     return tuple(slice(r.start - at, r.stop - at) for r, at in zip(window, starts, strict=True))
 
 
+def overlap(first: Window, second: Window) -> Window:
+    """The window that two have in common."""
+    pairs = zip(first, second, strict=True)
+    return tuple(range(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+
+
+def within(part: Window, whole: Window) -> tuple[slice, ...]:
+    """The index of `part` in an array that holds `whole`."""
+    return slices(part, [indices.start for indices in whole])
+
+
 class Tile(NamedTuple):
     """Part of one plane, ready for a kernel."""
 
@@ -124,7 +135,6 @@ class Job(ABC):
         grid = source.shape[: len(layout.grid)]
         masks = None if mask is None else layout.plane_last(np.broadcast_to(mask, grid))
         source_start = [indices.start for indices in self._plane(self.source_window(window))]
-        target_start = [indices.start for indices in self._plane(window)]
         sides = (self.tile, self.tile) if self.tile else self.tile_shape
         rows, columns = map(self.split, self._plane(window), sides)
 
@@ -132,7 +142,7 @@ class Job(ABC):
             index, outputs = item[0], item[1:]
             plane_mask = None if masks is None else masks[index]
             tile = self._read(sources[index], plane_mask, source_start, outputs)
-            self._write(tile, targets[index][slices(outputs, target_start)])
+            self._write(tile, targets[index][within(outputs, self._plane(window))])
 
         planes = sources.shape[:-3]
         items = itertools.product(np.ndindex(planes), rows, columns)

@@ -13,7 +13,7 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
 from dask.task_spec import DataNode, List, Task, TaskRef
 
-from napari_sparse_sr.pipeline.job import Job, Window, slices
+from napari_sparse_sr.pipeline.job import Job, Window, overlap, within
 from napari_sparse_sr.runtime.threads import serial
 
 #: The side of an output chunk in input pixels, unless the job has a `tile`.
@@ -133,11 +133,9 @@ def _blocks(name: str, edges: list[list[int]], needed: Window) -> List:
 def _assemble(window: Window, starts: list[tuple[int, ...]], blocks: list[Any]) -> np.ndarray:
     out = np.empty([len(indices) for indices in window], blocks[0].dtype)
     for start, block in zip(starts, blocks, strict=True):
-        shared = tuple(
-            range(max(indices.start, at), min(indices.stop, at + length))
-            for indices, at, length in zip(window, start, block.shape, strict=True)
-        )
-        out[slices(shared, [indices.start for indices in window])] = block[slices(shared, start)]
+        held = tuple(range(at, at + length) for at, length in zip(start, block.shape, strict=True))
+        part = overlap(held, window)
+        out[within(part, window)] = block[within(part, held)]
     return out
 
 

@@ -19,12 +19,19 @@ def check_writable(path: Path, overwrite: bool) -> None:
         raise ValueError(f"The folder {path.parent} does not exist; create it or choose another.")
 
 
+def check_file(path: Path, overwrite: bool) -> None:
+    """Refuse a `path` that `atomic_file` could not write."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; give a file name.")
+    check_writable(path, overwrite)
+    if not os.access(path.parent, os.W_OK):
+        raise ValueError(f"{path} can't be written: its folder is read-only; choose another.")
+
+
 @contextlib.contextmanager
 def atomic_file(path: Path, overwrite: bool = False) -> Iterator[Path]:
     """Yield a temporary path beside `path`, and rename it to `path` if the block succeeds."""
-    check_writable(path, overwrite)
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder; give a file name.")
+    check_file(path, overwrite)
     temporary = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         yield temporary

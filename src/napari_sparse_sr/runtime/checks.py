@@ -10,7 +10,9 @@ def number(name: str, value: Any, least: float = 0.0, most: float = math.inf) ->
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     if not (math.isfinite(value) and least <= float(value) <= most):
-        bounds = f" from {least:g} to {most:g}" if most < math.inf else f" of at least {least:g}"
+        bounds = (
+            f" from {least:.9g} to {most:.9g}" if most < math.inf else f" of at least {least:g}"
+        )
         raise ValueError(
             f"{name} must be a finite number{bounds if least > -math.inf else ''}, not {value}."
         )

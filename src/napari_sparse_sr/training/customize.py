@@ -54,15 +54,15 @@ class Customization:
     scores: dict[str, float]
 
 
-def customize(model: ModelLike, images: Any, **options: Any) -> Model:
+def customize(model: ModelLike, images: Any = None, **options: Any) -> Model:
     """Tune a model to images like `images`.
 
     Parameters
     ----------
     model : name, path or Model
         Where to start; it is not changed.
-    images : sequence of arrays, or None
-        High-resolution examples. With None, `low_res` and `degradation` give the images to be
+    images : sequence of arrays, optional
+        High-resolution examples. Without any, `low_res` and `degradation` give the images to be
         upscaled and their optics, and the model learns from reducing them once more.
     scale : int, optional
         Which scale of a stock model.
@@ -92,7 +92,7 @@ def customize(model: ModelLike, images: Any, **options: Any) -> Model:
 
 def customization(
     model: ModelLike,
-    images: Any,
+    images: Any = None,
     *,
     scale: int | None = None,
     strength: str | float = "auto",
@@ -115,7 +115,7 @@ def customization(
     ]
     if strength not in ("auto", math.inf):
         strength = number('strength, unless "auto",', strength)
-    if images is None:
+    if images is None or not (images := as_list(images)):
         images = data.pop("low_res", None)
     if images is None or not (images := as_list(images)):
         raise ValueError("Give at least one image to customize to.")

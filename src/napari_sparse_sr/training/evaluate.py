@@ -15,11 +15,11 @@ from napari_sparse_sr.imaging.resample import scaled_length
 from napari_sparse_sr.models.library import ModelLike
 from napari_sparse_sr.pipeline.chain import choose_passes
 from napari_sparse_sr.pipeline.upscale import upscale
-from napari_sparse_sr.runtime.checks import number
+from napari_sparse_sr.runtime.checks import number, whole_number
 from napari_sparse_sr.runtime.progress import Progress, report
 from napari_sparse_sr.runtime.threads import map_threads
 from napari_sparse_sr.training.examples import as_list, checked_degradation, one_each
-from napari_sparse_sr.training.regions import fingerprint, registered_plane, some_places
+from napari_sparse_sr.training.regions import fingerprint, parts_of, registered_planes, some_places
 from napari_sparse_sr.training.registration import Placement
 from napari_sparse_sr.training.scores import BICUBIC, Evaluation, Row
 
@@ -67,7 +67,8 @@ def evaluate(
     Returns
     -------
     Evaluation
-        Scores leave out non-finite pixels, alpha, and `scale` pixels at each edge.
+        Scores leave out non-finite pixels, alpha, and `scale` pixels at each edge. SSIM is NaN
+        if none of its 11x11 windows is free of gaps.
     """
     models = list(model) if isinstance(model, list | tuple) else [model]
     images = [as_image(one, "A true image") for one in as_list(images)]
@@ -89,12 +90,12 @@ def evaluate(
         methods[name] = {"model": passes}
         trained_on[name] = {mark for own in passes for mark in own.record.get("fingerprints", ())}
 
-    rows, random = [], np.random.default_rng(seed)
+    rows, random = [], np.random.default_rng(whole_number("seed", seed, 0))
     for at, (title, image) in enumerate(zip(titles, images, strict=True)):
         report(progress, "Evaluating", at, len(images))
         layout = layout_of(image, rgb, axes)
         twin = None if twins[at] is None else as_image(twins[at], "A low-resolution image")
-        planes = list(_planes(image, layout, twin, placements[at], stated, scale, random))
+        planes = list(_planes(at, image, layout, twin, placements[at], stated, scale, random))
         truths = [truth for _, truth in planes]
         span = _peak(truths, np.dtype((image if twin is None else twin).dtype), peak, title)
         noise = float(np.mean([noise_level(truth[:1024, :1024]) ** 2 for truth in truths]))
@@ -120,6 +121,7 @@ def evaluate(
 
 
 def _planes(
+    at: int,
     image: Any,
     layout: Layout,
     twin: Any,
@@ -133,12 +135,15 @@ def _planes(
         raise ValueError(f"An image of {layout.plane} is too small to score; give a larger one.")
     middle = [slice(max(n - MOST_SIDE, 0) // 2, (n + MOST_SIDE) // 2) for n in layout.plane]
     most = max(MOST_SIDE**2 // math.prod(layout.plane), 1)
-    for place in some_places(layout.with_plane(layout.grid, 1, 1), most, random):
-        if twin is None:
-            truth = np.asarray(image[layout.with_plane(place, *middle)])
-            low = degradation.apply(truth, scale, random, rgb=layout.rgb)
-        else:
-            truth, low = registered_plane(image, twin, layout, place, None, scale, placement)
+    places = some_places(layout.with_plane(layout.grid, 1, 1), most, random)
+    if twin is None:
+        truths = parts_of(image, [layout.with_plane(place, *middle) for place in places])
+        pairs: Iterator[Any] = (
+            (one, degradation.apply(one, scale, random, rgb=layout.rgb)) for one in truths
+        )
+    else:
+        pairs = registered_planes(at, image, twin, layout, places, None, scale, placement)
+    for truth, low in pairs:
         height, width = (scaled_length(length, scale) for length in low.shape[:2])
         truth = np.atleast_3d(truth)[:height, :width].astype(working_dtype(truth.dtype))
         for channel in range(layout.colours):
@@ -176,4 +181,6 @@ def _measure(
         seconds += time.perf_counter() - start
     sums = map_threads(lambda pair: error_sums(*pair, peak), pairs, progress, "Scoring")
     squares, pixels, similarity, windows = np.sum(sums, axis=0)
-    return squares / pixels * peak**2, similarity / windows, seconds
+    if not pixels:
+        raise ValueError("An image has no finite pixels to score once reduced; give another.")
+    return squares / pixels * peak**2, similarity / windows if windows else math.nan, seconds

@@ -2,18 +2,28 @@
 
 import hashlib
 import math
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from napari_sparse_sr.imaging.planes import Layout
-from napari_sparse_sr.training.registration import Placement, register_pair, usable_pixels
+from napari_sparse_sr.io.chunks import is_array_of
+from napari_sparse_sr.io.stream import unwrapped
+from napari_sparse_sr.training.registration import (
+    MismatchError,
+    Placement,
+    register_pair,
+    usable_pixels,
+)
 
 #: The shortest side of a region, in low-resolution pixels.
 SMALLEST = 12
 _SIDES = (96, 64, 48, 32, 24)
 _ENOUGH_SITES = 6
+_PARTS_AT_ONCE = 256
+_MOST_LAZY_MASK_PIXELS = 1 << 28
 
 
 class Region(NamedTuple):
@@ -50,40 +60,62 @@ def simulated_regions(
     counts = layout.with_plane(layout.grid, len(rows) - 1, len(columns) - 1)
     wanted = max(budget // int(rows[1] * columns[1] * layout.colours), 2)
     places = some_places(counts, wanted, random)
-    if isinstance(mask, np.ndarray) and len(places) < math.prod(counts):
+    is_searchable = isinstance(mask, np.ndarray) or (
+        mask is not None and math.prod(mask.shape) <= _MOST_LAZY_MASK_PIXELS
+    )
+    if is_searchable and len(places) < math.prod(counts):
         # A small mask on a large image must not be missed.
-        top, left = layout.axes
+        mask, (top, left) = np.asarray(mask), layout.axes
         marked = np.logical_or.reduceat(mask.astype(bool, copy=False), rows[:-1], top)
         marked = np.broadcast_to(np.logical_or.reduceat(marked, columns[:-1], left), counts)
         places = list(map(tuple, random.permutation(np.argwhere(marked))[:wanted].tolist()))
-    for place in places:
-        y, x = (place[axis] for axis in layout.axes)
-        index = layout.with_plane(place, slice(*rows[y : y + 2]), slice(*columns[x : x + 2]))
-        pixels = np.atleast_3d(_read(image, mask, index))
-        for channel in range(layout.colours):
-            yield Region(np.ascontiguousarray(pixels[..., channel]), None, (number, y, x))
+    sites = [tuple(place[axis] for axis in layout.axes) for place in places]
+    indices = [
+        layout.with_plane(place, slice(*rows[y : y + 2]), slice(*columns[x : x + 2]))
+        for place, (y, x) in zip(places, sites, strict=True)
+    ]
+    for site, pixels in zip(sites, _usable_parts(image, mask, indices), strict=True):
+        for plane in np.moveaxis(np.atleast_3d(pixels), -1, 0)[: layout.colours]:
+            yield Region(np.ascontiguousarray(plane), None, (number, *site))
 
 
-def registered_plane(
+def registered_planes(
+    number: int,
     image: Any,
     twin: Any,
     layout: Layout,
-    place: tuple[int, ...],
+    places: list[tuple[int, ...]],
     mask: Any,
     scale: Any,
     placement: Placement | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The plane at `place` of `image` and of its low-resolution `twin`, on matching grids."""
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The planes at `places` of `image` and of its low-resolution `twin`, on matching grids.
+
+    Those that can't be matched, such as the blank end of a stack, are left out if others can.
+    """
     if layout.with_plane(layout.shape, 1, 1) != layout.with_plane(tuple(twin.shape), 1, 1):
         raise ValueError(
-            f"A pair has shapes {layout.shape} and {tuple(twin.shape)}; "
+            f"Pair {number + 1} has shapes {layout.shape} and {tuple(twin.shape)}; "
             "give both the same planes and channels."
         )
-    index = layout.with_plane(place, slice(None), slice(None))
-    # A lone plane is not indexed, which would load all of a lazy one.
-    high, low = (image, twin) if len(place) == 2 else (image[index], twin[index])
-    high = high if mask is None else _read(image, mask, index)
-    return register_pair(high, low, scale, placement)[:2]
+    reasons = []
+    for place in places:
+        index = layout.with_plane(place, slice(None), slice(None))
+        # A lone plane is not indexed, which would load all of a lazy one.
+        high, low = (image, twin) if len(place) == 2 else (image[index], twin[index])
+        high = high if mask is None else next(_usable_parts(image, mask, [index]))
+        try:
+            yield register_pair(high, low, scale, placement)[:2]
+        except MismatchError as error:
+            reasons.append(str(error))
+    if len(reasons) == len(places):
+        raise MismatchError(f"Pair {number + 1}: {reasons[len(reasons) // 2]}")
+    if reasons:
+        warnings.warn(
+            f"Pair {number + 1}: {len(reasons)} of {len(places)} planes are blank or don't match, "
+            "and were left out.",
+            stacklevel=1,
+        )
 
 
 def real_regions(
@@ -100,8 +132,8 @@ def real_regions(
 ) -> Iterator[Region]:
     """Regions of a high-resolution image, each with the same field of its low-resolution twin."""
     most = max(budget // math.prod(layout.plane), 1)
-    for place in some_places(layout.with_plane(layout.grid, 1, 1), most, random):
-        pair = registered_plane(image, twin, layout, place, mask, scale, placement)
+    places = some_places(layout.with_plane(layout.grid, 1, 1), most, random)
+    for pair in registered_planes(number, image, twin, layout, places, mask, scale, placement):
         high, low = map(np.atleast_3d, pair)
         rows, columns = (_edges(length, side) for length in low.shape[:2])
         for y, x, channel in np.ndindex(len(rows) - 1, len(columns) - 1, layout.colours):
@@ -134,12 +166,28 @@ def some_places(
     return list(map(tuple, np.transpose(np.unravel_index(chosen, counts)).tolist()))
 
 
-def _read(image: Any, mask: Any, index: tuple[Any, ...]) -> np.ndarray:
-    pixels = np.asarray(image[index])
+def parts_of(array: Any, indices: list[tuple[Any, ...]]) -> Iterator[np.ndarray]:
+    """`array[index]` for each index, without decoding a large chunk again for every part of it."""
+    array = unwrapped(array)
+    if not is_array_of("dask.array", array):
+        yield from (np.asarray(array[index]) for index in indices)
+        return
+    import dask
+
+    for start in range(0, len(indices), _PARTS_AT_ONCE):
+        parts = [array[index] for index in indices[start : start + _PARTS_AT_ONCE]]
+        yield from map(np.asarray, dask.compute(*parts))
+
+
+def _usable_parts(image: Any, mask: Any, indices: list[tuple[Any, ...]]) -> Iterator[np.ndarray]:
     if mask is None:
-        return usable_pixels(pixels)
-    within = tuple(0 if n == 1 else at for at, n in zip(index, mask.shape, strict=True))
-    unwanted = ~np.asarray(mask[within], bool)
-    # What is masked out must not count towards the level of saturation either.
-    usable = usable_pixels(np.where(np.atleast_3d(unwanted), -np.inf, np.atleast_3d(pixels)))
-    return usable.reshape(pixels.shape)
+        yield from map(usable_pixels, parts_of(image, indices))
+        return
+    within = [
+        tuple(0 if n == 1 else at for at, n in zip(index, mask.shape, strict=True))
+        for index in indices
+    ]
+    for pixels, wanted in zip(parts_of(image, indices), parts_of(mask, within), strict=True):
+        # What is masked out must not count towards the level of saturation either.
+        usable = usable_pixels(np.where(np.atleast_3d(wanted), np.atleast_3d(pixels), -np.inf))
+        yield usable.reshape(pixels.shape)
