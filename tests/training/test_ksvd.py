@@ -17,7 +17,7 @@ SMALL = {"atoms": 48, "samples": 3000}
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(ksvd, "_SAMPLES", 3000)
-    monkeypatch.setattr(ksvd, "_ENCODER_STEPS", 40)
+    monkeypatch.setattr(ksvd, "_ENCODER_STEPS", 100)
 
 
 @pytest.fixture(scope="module")
