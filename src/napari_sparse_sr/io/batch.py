@@ -35,7 +35,8 @@ def process_files(
     Results keep their names, their subfolders and, without `suffix`, their formats; slides become
     OME-TIFF. The images of a file that holds several are numbered. `options` go to `write_image`.
     """
-    paths, folder = image_paths(sources), Path(os.path.expanduser(folder))
+    folder = Path(os.path.expanduser(folder))
+    paths = image_paths(sources, folder)
     if folder.is_file() or is_zarr(folder) or split_name(folder)[1].lower() in FORMATS:
         raise ValueError(f"The output for several images is a folder, which {folder} is not.")
     parents = [Path(os.path.abspath(path)).parent for path in paths]

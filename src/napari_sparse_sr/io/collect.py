@@ -40,14 +40,20 @@ def names_many(source: Source) -> bool:
     return any(character in str(path) for character in "*?[")
 
 
-def image_paths(sources: Source | Iterable[Source]) -> list[Path]:
-    """The images in files, folders and globs, each once, without hidden files."""
+def image_paths(sources: Source | Iterable[Source], results: Path | None = None) -> list[Path]:
+    """The images in files, folders and globs, each once, without hidden files.
+
+    A glob that also reaches into the folder of `results` leaves out what is there.
+    """
     found: dict[Path, Path] = {}
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
         paths = [path := Path(os.path.expanduser(source))]
         if names_many(source):
             matches = path.iterdir() if path.is_dir() else glob.glob(str(path), recursive=True)
             paths = sorted(one for one in map(Path, matches) if _is_image(one))
+            if results is not None:
+                inside = results.resolve()
+                paths = [one for one in paths if inside not in one.resolve().parents] or paths
             if not paths:
                 raise ValueError(
                     f"There is no PNG, JPEG, TIFF or OME-Zarr image in {source}; check the path."

@@ -237,7 +237,7 @@ class Image:
         """The image with its axes in `order`; any left out must have length one."""
         return self.viewed([range(length) for length in self.shape], order)
 
-    def processed(self, job: Job, mask: Any = None) -> "Image":
+    def processed(self, job: Job, mask: Any = None, mask_files: tuple[Path, ...] = ()) -> "Image":
         """The lazy output of `job`, lying exactly over this image."""
         plane, factor = job.layout.axes, job.scale
         if any(self.axes[axis] in "cs" for axis in plane):
@@ -257,7 +257,7 @@ class Image:
             scale=tuple(scale),
             translate=tuple(translate),
             dpi=self.dpi and (self.dpi[0] * factor, self.dpi[1] * factor),
-            files=self.files + getattr(mask, "files", ()),
+            files=self.files + mask_files,
             provenance=pixels.settings
             | {"masked": mask is not None}
             | {key: value for key, value in history.items() if value},

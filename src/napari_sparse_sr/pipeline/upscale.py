@@ -156,9 +156,9 @@ def fitted_mask(mask: Any, layout: Layout) -> Any:
 
 def run(job: Job, image: Any, mask: Any = None, progress: Progress | None = None) -> Any:
     """The whole output of `job`: lazy for a lazy `image`, and computed now for a NumPy one."""
-    mask = fitted_mask(mask, job.layout)
+    mask, mask_files = fitted_mask(mask, job.layout), getattr(mask, "files", ())
     if hasattr(image, "processed") and job.dtype != bool:  # from read_image: keep its calibration
-        return image.processed(job, mask)
+        return image.processed(job, mask, mask_files)
     if is_lazy(image):
         from napari_sparse_sr.pipeline.lazy import lazy_result
 
