@@ -30,10 +30,10 @@ contributions:
       python_name: napari_sparse_sr.plugin.reader:get_reader
     - id: napari-sparse-sr.write_tiff
       title: Save images as OME-TIFF
-      python_name: napari_sparse_sr.plugin.writer:write_layers
+      python_name: napari_sparse_sr.plugin.writer:write_tiff
     - id: napari-sparse-sr.write_zarr
       title: Save images as OME-Zarr
-      python_name: napari_sparse_sr.plugin.writer:write_layers
+      python_name: napari_sparse_sr.plugin.writer:write_zarr
     - id: napari-sparse-sr.sample_cells
       title: Open the fluorescence sample
       python_name: napari_sparse_sr.plugin.samples:cells

@@ -30,7 +30,6 @@ def shared_viewer(qapp):
 
     npe2.PluginManager.instance().discover()
     viewer = new_viewer()
-    gc.freeze()  # napari collects garbage for every layer that it removes
     yield viewer
     gc.unfreeze()
     if HAS_DISPLAY:
@@ -40,10 +39,14 @@ def shared_viewer(qapp):
 @pytest.fixture
 def viewer(shared_viewer):
     """An empty viewer. Opening a window for every test would take longer than the tests."""
+    # napari collects garbage for every layer that it removes. Spare it the modules and kernels
+    # that earlier tests have loaded.
+    gc.collect()
+    gc.freeze()
     yield shared_viewer
     if HAS_DISPLAY:
         shared_viewer.window.remove_dock_widget("all")
-        shared_viewer.window._qt_viewer.canvas.native.makeCurrent()  # as in Panel.remove_layers
+        shared_viewer.window._qt_viewer.canvas.native.makeCurrent()  # as a Panel does
     shared_viewer.layers.clear()
     shared_viewer.dims.ndisplay = 2
     shared_viewer.canvas.grid.enabled = False

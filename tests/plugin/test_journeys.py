@@ -1,5 +1,6 @@
 """Whole pieces of work as a user does them, and the reader and writer along the way."""
 
+import npe2
 import numpy as np
 import pytest
 import tifffile
@@ -52,8 +53,35 @@ def test_a_time_lapse_is_masked_upscaled_saved_and_reopened(
         assert list(map(str, again.units)) == ["second", "micrometer", "micrometer"]
         np.testing.assert_allclose(again.colormap.colors[-1], result.colormap.colors[-1])
         assert again.metadata["sparse_sr"] == result.metadata["sparse_sr"]
+    assert widget.images.chosen == reopened[-1:]
     with pytest.raises(ValueError, match="exists already"):
-        writer.write_layers(saved, [results[0].as_layer_data_tuple()])
+        writer.write_tiff(saved, [results[0].as_layer_data_tuple()])
+
+
+@pytest.mark.parametrize(("command", "suffix"), [("tiff", ".ome.tif"), ("zarr", ".ome.zarr")])
+def test_a_name_without_a_suffix_gets_the_chosen_formats(viewer, cells, tmp_path, command, suffix):
+    write = npe2.PluginManager.instance().commands.get(f"{PLUGIN}.write_{command}")
+    arguments = str(tmp_path / "day 1.5"), [viewer.add_image(cells).as_layer_data_tuple()]
+    assert write(*arguments) == [str(tmp_path / f"day 1.5{suffix}")]
+    np.testing.assert_array_equal(ssr.read_image(tmp_path / f"day 1.5{suffix}"), cells)
+    with pytest.raises(ValueError, match="exists already"):
+        write(*arguments)
+
+
+def test_exported_frames_lie_outside_the_chosen_plane(
+    viewer, open_widget, press, cells, answer, tmp_path
+):
+    stack = np.stack([cells + 100 * frame for frame in range(5)], axis=-1)
+    viewer.add_image(stack)
+    widget = open_widget("Upscale")
+    widget.axes.value = (0, 1)
+    assert widget.export.last.value == 4
+    widget.export.first.value = 3
+    answer(tmp_path / "part.ome.tif")
+    press(widget, widget.export.button)
+    press(widget, widget.export.write_button)
+    expected = ssr.upscale(np.moveaxis(stack, -1, 0)[3:])
+    np.testing.assert_allclose(tifffile.imread(tmp_path / "part.ome.tif"), expected, atol=1)
 
 
 def test_channels_are_exported_each_with_its_model_and_cropped(
@@ -140,7 +168,9 @@ def test_models_are_trained_customized_compared_and_found_again(viewer, open_wid
     customize.steps.value = 60
     assert "Method: gradient descent" in press(customize, customize.run_button)
     assert list(customize.atoms.pictures) == ["Before", "After"]
+    upscale.each_model.value = True
     press(customize, customize.upscale_button)
+    assert not upscale.each_model.value
     qtbot.waitUntil(lambda: not upscale.busy, timeout=60_000)
     expected = ssr.upscale(sample.data, model="my microscope")
     np.testing.assert_array_equal(viewer.layers["cells x2"].data, expected)

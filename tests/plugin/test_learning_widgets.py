@@ -120,7 +120,7 @@ def test_denoise_gives_what_the_function_gives(viewer, open_widget, press, cells
     widget.adapt.value, widget.dictionary.value, widget.sigma.value = True, "dct", "8"
     press(widget, widget.run_button)
     adapted = ssr.customize_denoiser([cells], 8.0, dictionary="dct")
-    np.testing.assert_array_equal(viewer.layers[1].data, ssr.denoise(cells, 8, dictionary=adapted))
+    np.testing.assert_array_equal(viewer.layers[2].data, ssr.denoise(cells, 8, dictionary=adapted))
 
 
 def test_compare_scores_shows_and_exports(viewer, open_widget, press, truth, answer, tmp_path):
@@ -146,6 +146,16 @@ def test_compare_scores_shows_and_exports(viewer, open_widget, press, truth, ans
     press(widget, widget.csv_button)
     with open(tmp_path / "scores.csv", encoding="utf-8-sig") as file:
         assert [row["image"] for row in csv.DictReader(file)] == ["'=cells"] * 2
+
+
+def test_deleting_the_comparison_brings_the_users_layers_back(viewer, open_widget, press, cells):
+    own = viewer.add_image(cells)
+    widget = open_widget("Compare")
+    press(widget, widget.run_button)
+    assert (own.visible, viewer.canvas.grid.enabled) == (False, True)
+    viewer.layers.selection = viewer.layers[1:]
+    viewer.layers.remove_selected()
+    assert (own.visible, viewer.canvas.grid.enabled) == (True, False)
 
 
 def test_without_a_truth_compare_maps_consistency(viewer, open_widget, press, cells):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from qtpy import QtWidgets
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QOpenGLContext
 
 import napari_sparse_sr as ssr
 from napari_sparse_sr.plugin.widgets.fields import Fold
@@ -112,6 +113,21 @@ def test_a_double_click_runs_once_even_if_the_work_is_quick(viewer, open_widget,
     qtbot.mouseDClick(widget.run_button.native, Qt.MouseButton.LeftButton)
     qtbot.mouseRelease(widget.run_button.native, Qt.MouseButton.LeftButton)
     assert (widget.busy, len(viewer.layers)) == (False, 2)
+
+
+def test_layers_are_deleted_in_the_canvas_own_context(window, open_widget, cells):
+    open_widget("Upscale")
+    window.add_image(cells)
+    canvas, contexts = window.window._qt_viewer.canvas.native, []
+    canvas.doneCurrent()
+
+    def note(_):
+        contexts.append(QOpenGLContext.currentContext())
+
+    window.layers.events.removed.connect(note, position="first")
+    window.layers.remove_selected()
+    window.layers.events.removed.disconnect(note)
+    assert contexts == [canvas.context()]
 
 
 def test_a_preview_in_3d_says_what_to_do(viewer, open_widget, press, cells):

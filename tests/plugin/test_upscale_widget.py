@@ -38,6 +38,23 @@ def test_channels_keep_their_order_and_are_not_shown_twice(viewer, widget, press
     assert not viewer.layers["b"].visible
 
 
+def test_a_new_result_is_not_hidden_by_or_added_to_an_earlier_one(viewer, widget, press, cells):
+    viewer.add_image(cells, name="a", blending="additive")
+    for widget.scale.value in (2, 1.5):
+        press(widget, widget.run_button)
+    shown = [(layer.name, layer.visible) for layer in viewer.layers]
+    assert shown == [("a", False), ("a x2", False), ("a x1.5", True)]
+    assert viewer.layers.selection == {viewer.layers[-1]}
+
+
+def test_the_status_recalls_a_mask_and_its_planes(viewer, widget, press, cells):
+    stack = viewer.add_image(np.stack([cells] * 2)).data
+    widget.mask_layer.value = viewer.add_labels(stack > 300, name="roi")
+    assert "mask 'roi', on the planes where it is drawn." in press(widget, widget.run_button)
+    widget.every_plane.value = True
+    assert press(widget, widget.run_button).endswith("Only within the mask 'roi'.")
+
+
 def test_a_preview_covers_the_view_and_gives_way_to_the_next(viewer, widget, press, cells):
     stack = np.stack([cells, cells[::-1]])
     viewer.add_image(stack, scale=(3, 0.5, 0.5), name="stack")

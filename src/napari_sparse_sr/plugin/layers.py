@@ -105,6 +105,14 @@ class LayerJob:
         notice = pixel_size_notice(first, size) if isinstance(first, Model) else None
         return [notice] if notice else []
 
+    def remarks(self) -> list[str]:
+        """The notices, after a reminder of the mask, which may be hidden or on one plane only."""
+        if self.mask is None:
+            return self.notices()
+        varies = math.prod(self.mask.shape) > math.prod(self.job.layout.plane)
+        planes = ", on the planes where it is drawn" if varies else ""
+        return [f"Only within the mask {self.mask_name!r}{planes}.", *self.notices()]
+
     def provenance(self) -> dict[str, Any]:
         """How the result is made, as JSON data."""
         return self.job.provenance() | {"source": self.source.name, "mask": self.mask_name}

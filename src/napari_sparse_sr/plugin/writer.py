@@ -1,4 +1,4 @@
-"""Layers as calibrated images to write, and the writer behind napari's File > Save."""
+"""Layers as calibrated images to write, and the writers behind napari's File > Save."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from napari.utils.notifications import show_warning
 
 from napari_sparse_sr.io.channels import stack_channels
 from napari_sparse_sr.io.image import Channel, Image
-from napari_sparse_sr.io.write import write_image
+from napari_sparse_sr.io.write import FORMATS, write_image
 from napari_sparse_sr.pipeline.levels import Cached
 from napari_sparse_sr.plugin.snapshot import PROVENANCE, Snapshot, unit_ratio
 from napari_sparse_sr.runtime.progress import Update
@@ -60,12 +60,25 @@ def as_file_image(layer: Snapshot, plane: Sequence[int] | None = None) -> Image:
     )
 
 
-def write_layers(path: str, layers: list[Any]) -> list[str]:
+def with_suffix(name: str, suffix: str) -> Path:
+    """`name`, ending in `suffix` unless it names a format. Qt's own file dialog adds none."""
+    return Path(name if name.lower().endswith(tuple(FORMATS)) else name + suffix)
+
+
+def write_tiff(path: str, layers: list[Any]) -> list[str]:
+    return _write_layers(with_suffix(path, ".ome.tif"), layers)
+
+
+def write_zarr(path: str, layers: list[Any]) -> list[str]:
+    return _write_layers(with_suffix(path, ".ome.zarr"), layers)
+
+
+def _write_layers(path: Path, layers: list[Any]) -> list[str]:
     """Write image layers as the channels of one new file.
 
     napari does not tell whether the user agreed to replace a file, so none is replaced.
     """
-    if Path(path).exists():
+    if path.exists():
         raise ValueError(f"{path} exists already; save under another name, or delete it first.")
     taken = [Snapshot.from_data(data, state) for data, state, _ in layers]
     with progress_bar(desc="Saving") as bar:

@@ -84,6 +84,8 @@ class Compare(Panel):
     def refresh(self) -> None:
         super().refresh()
         self.examples.refresh()
+        if not any(layer in self.viewer.layers for layer in self._shown):
+            self._lay_out(False)
 
     def show_busy(self) -> None:
         super().show_busy()

@@ -63,5 +63,5 @@ class Denoise(ProcessingPanel):
         assert isinstance(task.job, Denoising)
         denoiser = task.job.denoiser
         kept = self.adapt.value and "original" not in denoiser.dictionary.record
-        remarks = [f"Noise of {denoiser.sigma:.3g} in {task.source.name!r}."]
+        remarks = [*task.remarks(), f"Noise of {denoiser.sigma:.3g} in {task.source.name!r}."]
         return remarks + ["Customizing did not help, so the dictionary was kept."] * kept

@@ -1,6 +1,6 @@
 """The Export section: the chosen images, processed and streamed into one file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +9,20 @@ from qtpy.QtWidgets import QFileDialog
 
 from napari_sparse_sr.io.channels import stack_channels
 from napari_sparse_sr.io.image import Image
-from napari_sparse_sr.io.write import FORMATS, check_output, estimate, write_image
+from napari_sparse_sr.io.write import check_output, estimate, write_image
 from napari_sparse_sr.pipeline.job import slices
 from napari_sparse_sr.plugin import view
 from napari_sparse_sr.plugin.layers import LayerJob
 from napari_sparse_sr.plugin.snapshot import Snapshot
 from napari_sparse_sr.plugin.widgets.fields import Choice, Fold, ImageList, form, row
 from napari_sparse_sr.plugin.widgets.panel import Panel
-from napari_sparse_sr.plugin.writer import TILTED, as_file_image, axis_letters, is_tilted
+from napari_sparse_sr.plugin.writer import (
+    TILTED,
+    as_file_image,
+    axis_letters,
+    is_tilted,
+    with_suffix,
+)
 from napari_sparse_sr.runtime.progress import Progress
 
 _FILTERS = {"OME-TIFF (*.ome.tif)": ".ome.tif", "OME-Zarr (*.ome.zarr)": ".ome.zarr"}
@@ -49,10 +55,10 @@ class Export(Fold):
         tooltip = "Export only a region or a time range."
         super().__init__("Export a part", tooltip, form(self.region, self._frames))
 
-    def show_images(self) -> None:
-        """Offer the frames that the chosen images have."""
+    def show_frames(self, plane: Sequence[int] | None) -> None:
+        """Offer the frames that the chosen images have, apart from the axes of their `plane`."""
         layers = [Snapshot.of(layer) for layer in self._images.chosen[:1] if layer.ndim > 2]
-        count = layers[0].grid[max(axis_letters(layers[0]).find("t"), 0)] if layers else 1
+        count = layers[0].grid[_frame_axis(layers[0], plane)] if layers else 1
         self._frames.visible = count > 1
         if self.last.max != count - 1:
             self.first.max = self.last.max = count - 1
@@ -81,7 +87,7 @@ class Export(Fold):
             shape = " x ".join(map(str, image.shape))
             sentences = [f"{path.name}: {shape}, up to {_bytes(size)}, about {_duration(seconds)}."]
             sentences += [TILTED] * is_tilted(first)
-            sentences += dict.fromkeys(notice for task in tasks for notice in task.notices())
+            sentences += dict.fromkeys(notice for task in tasks for notice in task.remarks())
             return image, " ".join(sentences)
 
         def done(outcome: tuple[Image, str]) -> None:
@@ -101,8 +107,7 @@ class Export(Fold):
             options=QFileDialog.Option.DontConfirmOverwrite,
         )
         if name:
-            has_suffix = name.lower().endswith(tuple(FORMATS))
-            self.prepare(Path(name if has_suffix else name + _FILTERS[kind]))
+            self.prepare(with_suffix(name, _FILTERS.get(kind, ".ome.tif")))
 
     def _write(self) -> None:
         if self._offered is None:
@@ -117,13 +122,19 @@ class Export(Fold):
         )
 
 
+def _frame_axis(stack: Snapshot, plane: Sequence[int] | None) -> int:
+    """The time axis, or else the first one outside the `plane`."""
+    letters = axis_letters(stack, plane)
+    return letters.index("t" if "t" in letters else letters.strip("yx")[0])
+
+
 def _part(task: LayerJob, seen: tuple[slice, ...] | None, frames: tuple[int, int] | None) -> Image:
     """The lazy output within the plane's part that is `seen`, and the range of `frames`."""
     plane, region = task.job.layout.axes, [slice(None)] * task.source.ndim
     result = task.result(lazy=True)
     image = as_file_image(replace(result, state=result.state | {"name": task.source.name}), plane)
     if frames is not None:
-        region[max(axis_letters(task.source).find("t"), 0)] = slice(frames[0], frames[1] + 1)
+        region[_frame_axis(task.source, plane)] = slice(frames[0], frames[1] + 1)
     if seen is not None:
         for axis in plane:
             region[axis] = seen[axis - task.source.ndim]

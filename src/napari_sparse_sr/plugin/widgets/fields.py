@@ -190,10 +190,10 @@ class ImageList(Choices):
         self._viewer = viewer
 
     def follow_selection(self) -> None:
-        """Choose the images selected in the layer list, apart from this plugin's results."""
+        """Choose the images selected in the layer list, apart from results made in this viewer."""
         self.reset_choices()
         images = [layer for _, layer in layer_names(self._viewer, Image)]
-        inputs = [layer for layer in images if PROVENANCE not in layer.metadata]
+        inputs = [one for one in images if PROVENANCE not in one.metadata or one.source.path]
         selected = [layer for layer in inputs if layer in self._viewer.layers.selection]
         self.value = selected or self.chosen or (inputs or images)[-1:]
         if self.chosen:

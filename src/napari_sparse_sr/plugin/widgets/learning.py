@@ -158,6 +158,7 @@ class LearningPanel(Panel):
         assert self.model is not None
         widget = self.sibling("Upscale")
         widget.model.value, widget.scale.value = self.model_name, self.model.scale
+        widget.each_model.value = False
         if targets := self.examples.targets():
             widget.images.value = targets
             widget.run_button.native.click()

@@ -68,6 +68,7 @@ class Panel(QWidget):
         events = self.viewer.layers.events
         for emitter in (events.inserted, events.removed, events.reordered, events.renamed):
             self.listen(emitter, self.refresh)
+        self.listen(events.removing, self._use_canvas_context)
         self.refresh()
 
     def listen(self, emitter: Any, method: Callable[[], object]) -> None:
@@ -103,14 +104,16 @@ class Panel(QWidget):
 
     def remove_layers(self, layers: Sequence[Layer]) -> None:
         """Remove those of `layers` that are still in the viewer."""
+        for layer in [layer for layer in layers if layer in self.viewer.layers]:
+            self.viewer.layers.remove(layer)
+
+    def _use_canvas_context(self) -> None:
+        """napari frees a layer's shaders in whichever context is current, which can crash Mesa."""
         window: Any = self
         while window.parent() is not None:
             window = window.parent()
-        for layer in [layer for layer in layers if layer in self.viewer.layers]:
-            # napari frees a layer's shaders in whichever context is current, which can crash Mesa.
-            if canvas := window.findChild(QOpenGLWidget):
-                canvas.makeCurrent()
-            self.viewer.layers.remove(layer)
+        if canvas := window.findChild(QOpenGLWidget):
+            canvas.makeCurrent()
 
     def sibling(self, name: str) -> Any:
         """Another of the plugin's widgets in this viewer, opened and brought to the front."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from magicgui import widgets
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Shapes
+from napari.layers import Image, Labels, Layer, Shapes
 
 from napari_sparse_sr.imaging.planes import Layout
 from napari_sparse_sr.pipeline.levels import warm_up
@@ -14,7 +14,7 @@ from napari_sparse_sr.pipeline.upscaling import Upscaling
 from napari_sparse_sr.plugin import view
 from napari_sparse_sr.plugin.layers import LayerJob
 from napari_sparse_sr.plugin.masks import fits_a_mask, is_blank, mask_for, texture_map
-from napari_sparse_sr.plugin.snapshot import Snapshot
+from napari_sparse_sr.plugin.snapshot import PROVENANCE, Snapshot
 from napari_sparse_sr.plugin.widgets.export import Export
 from napari_sparse_sr.plugin.widgets.fields import (
     Choice,
@@ -76,13 +76,14 @@ class ProcessingPanel(Panel):
 
     def remarks(self, task: LayerJob) -> list[str]:
         """Sentences to show with the result of `task`."""
-        return task.notices()
+        return task.remarks()
 
     def arrange(self, parts: Any, *footer: widgets.Widget) -> None:
         buttons = row(self.preview_button, self.run_button, self.export.button)
         super().arrange([*parts, self.export], self.zoom_hint, self.export.offer, buttons, *footer)
         self._body.changed.connect(self.export.withdraw)
         self.images.changed.connect(self.show_images)
+        self.axes.changed.connect(self.export.show_frames)
         self.listen(self.viewer.layers.selection.events.changed, self.images.follow_selection)
         self.listen(self.viewer.dims.events.ndisplay, self._show_zoom_hint)
         self.images.follow_selection()
@@ -99,7 +100,7 @@ class ProcessingPanel(Panel):
         """Offer the options that the chosen images have."""
         self.axes.reset_choices()
         is_stack = any(layer.ndim > 2 for layer in self.images.chosen)
-        self.export.show_images()
+        self.export.show_frames(self.axes.value)
         self.every_plane.visible = self.axes.visible = is_stack
 
     def jobs(self) -> Callable[[Progress | None], list[LayerJob]]:
@@ -172,12 +173,15 @@ class ProcessingPanel(Panel):
         self.start(work, done)
 
     def _add_over(self, source: Image, result: Image) -> None:
+        """Put `result` on top of its `source` and of that source's earlier results."""
         layers = self.viewer.layers
+        beneath = [one for one in layers if one is source or _source_name(one) == source.name]
         layers.append(result)
-        if source in layers:
-            layers.move(len(layers) - 1, layers.index(source) + 1)
-        if source.blending in ("additive", "minimum"):  # both would show at once
-            source.visible = False
+        if beneath:
+            layers.move(len(layers) - 1, layers.index(beneath[-1]) + 1)
+        if result.blending in ("additive", "minimum"):  # all would show at once
+            for layer in beneath:
+                layer.visible = False
         if result.multiscale:
             self._browsed = result
             self.listen(result.events.set_data, self._show_zoom_hint)
@@ -218,3 +222,8 @@ class ProcessingPanel(Panel):
         self.start(
             lambda progress: [texture_map(one, axes, plane, progress) for one in channels], done
         )
+
+
+def _source_name(layer: Layer) -> str | None:
+    record = layer.metadata.get(PROVENANCE)
+    return record.get("source") if isinstance(record, dict) else None
