@@ -39,7 +39,7 @@ def test_stop_keeps_the_best_model_and_replaces_none(viewer, open_widget, qtbot,
     widget = open_widget("Train LISTA")
     widget.steps.value = 10**7
     widget.run_button.native.click()
-    qtbot.waitUntil(lambda: bool(widget.curve.scores), timeout=240_000)
+    qtbot.waitUntil(lambda: widget.status.value.startswith("Training"), timeout=60_000)
     widget.stop_button.native.click()
     qtbot.waitUntil(lambda: not widget.busy, timeout=240_000)
     assert ssr.load_model("my LISTA 2").record["stopped_early"]
