@@ -44,21 +44,24 @@ def fidelity(model, scale: int) -> dict[str, float]:
         shifts.append(np.hypot(*(centre - ndimage.center_of_mass(spot * near))))
         rings.append(min(plain.min(), 0) - result.min())
 
-    def extra_halo(image: np.ndarray, overshoot: bool = True) -> float:
+    def halo(image: np.ndarray) -> float:
         result, plain = enlarged(image)
-        return max(plain.min() - result.min(), result.max() - plain.max() if overshoot else -1)
+        return plain.min() - result.min()
 
     radius, noise = np.hypot(y, x), random.normal(size=(200, 200))
     plateaus = [
         (abs(y) < 6) & (abs(x) < 9),
         radius < 7,
-        np.minimum(4 * np.exp(-(radius**2) / 18), 1),
+        *(np.minimum(peak * np.exp(-(radius**2) / 18), 1) for peak in (2, 4, 10)),
     ]
     return {
         "spot sum error": max(sums),
         "spot centroid error, input pixels": max(shifts),
         "spot ringing beyond bicubic's": max(rings),
-        "hot pixel halo beyond bicubic's": extra_halo(radius == 0, overshoot=False),
-        "plateau halo beyond bicubic's": max(map(extra_halo, plateaus)),
+        "hot pixel halo beyond bicubic's": halo(radius == 0),
+        "plateau halo beyond bicubic's": max(map(halo, plateaus)),
+        "plateau overshoot beyond bicubic's": max(
+            np.subtract(*map(np.max, enlarged(p))) for p in plateaus
+        ),
         "flat noise, relative to bicubic's": np.divide(*map(np.std, enlarged(noise))),
     }

@@ -3,7 +3,7 @@
     python -m recipes.convolutional DATA NAME SCALE OUT
 
 It writes OUT/NAME_xSCALE.npz at every checkpoint, and keeps the last. Scales 3 and 4 start from
-OUT/NAME_x2.npz.
+OUT/NAME_x2.npz. clean-large x2 is then run once more with --finish, which continues from its file.
 """
 
 import argparse
@@ -40,13 +40,16 @@ RECIPES = {
     ("clean-large", 2): Recipe(Clean, 24, 13, 60_000, 2.5e-3),
     ("clean-large", 4): Recipe(Clean, 24, 13, 28_000, 2e-3),
 }
+FINISH = {"steps": 26_000, "rate": 8e-4, "limit": 1.0}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, kind in (("data", Path), ("name", str), ("scale", int), ("out", Path)):
         parser.add_argument(name, type=kind)
+    parser.add_argument("--finish", action="store_true")
     options = parser.parse_args()
+    target = options.out / f"{options.name}_x{options.scale}.npz"
     settings = RECIPES[options.name, options.scale]._asdict()
     pairs = settings.pop("pairs")(options.data, options.scale)
     random = np.random.default_rng(0)
@@ -62,8 +65,12 @@ def main() -> None:
         **settings,
         "fingerprints": sorted(filter(None, marks)),
     }
+    if options.finish:
+        start, random = load_model(target), np.random.default_rng(1)
+        record["finish"] = FINISH
+        settings |= FINISH
     for done, model in descend(replace(start, record=record), pairs, random, **settings):
-        model.save(options.out / f"{options.name}_x{options.scale}.npz", overwrite=True)
+        model.save(target, overwrite=True)
         print(f"{done} of {settings['steps']} steps", flush=True)
 
 

@@ -25,10 +25,11 @@ def test_the_default_beats_bicubic_under_shot_noise(photons, scale):
 
 
 def test_the_default_invents_nothing():
-    sums, centroids, *halos, noise = phantoms.fidelity("general", 2).values()
+    sums, centroids, *halos, overshoot, noise = phantoms.fidelity("general", 2).values()
     assert sums < 0.02
     assert centroids < 0.05
     assert max(halos) < 0.01
+    assert overshoot < 0.03
     assert noise < 1
 
 
