@@ -3,7 +3,8 @@
     python -m recipes.convolutional DATA NAME SCALE OUT
 
 It writes OUT/NAME_xSCALE.npz at every checkpoint, and keeps the last. Scales 3 and 4 start from
-OUT/NAME_x2.npz. clean-large x2 is then run once more with --finish, which continues from its file.
+OUT/NAME_x2.npz. Once all scales of general are trained, run each again with --finish, which
+continues with soft truths among the pairs.
 """
 
 import argparse
@@ -40,7 +41,8 @@ RECIPES = {
     ("clean-large", 2): Recipe(Clean, 24, 13, 60_000, 2.5e-3),
     ("clean-large", 4): Recipe(Clean, 24, 13, 28_000, 2e-3),
 }
-FINISH = {"steps": 26_000, "rate": 8e-4, "limit": 1.0}
+#: For each scale of general, the share of soft truths and the steps of its second run.
+FINISH = {2: (0.16, 14_000), 3: (0.4, 6_000), 4: (0.4, 6_000)}
 
 
 def main() -> None:
@@ -67,8 +69,9 @@ def main() -> None:
     }
     if options.finish:
         start, random = load_model(target), np.random.default_rng(1)
-        record["finish"] = FINISH
-        settings |= FINISH
+        pairs.soft_share, steps = FINISH[options.scale]
+        settings |= {"steps": steps, "rate": 1.2e-3}
+        record["finish"] = {"soft share": pairs.soft_share, "steps": steps}
     for done, model in descend(replace(start, record=record), pairs, random, **settings):
         model.save(target, overwrite=True)
         print(f"{done} of {settings['steps']} steps", flush=True)

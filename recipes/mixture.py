@@ -1,5 +1,6 @@
 """What the stock convolutional models are trained on."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import imagecodecs
@@ -49,6 +50,10 @@ class Clean:
 class General:
     """Photographs, microscopy and synthetic scenes, through every kind of camera."""
 
+    #: The share of truths that are soft themselves. A soft specimen looks like a blurred camera,
+    #: so this sets how boldly the model sharpens.
+    soft_share = 0.0
+
     def __init__(self, data: Path, scale: int, parts: tuple[str, ...] = ("training",)):
         self._kinds = {kind: public.images(data, kind, *parts) for kind in public.FOLDERS}
         self.images = [image for images in self._kinds.values() for image in images]
@@ -61,7 +66,14 @@ class General:
         else:
             zoom = random.choice([1.0, random.uniform(1, 2)], p=(0.7, 0.3))
             high = _cut(self._kinds[kind], _SIDE * scale, zoom, random)
-        camera = _camera(scale, float(high.max()), kind == "scenes", random)
+        is_soft = kind != "scenes" and self.soft_share > 0 and random.random() < self.soft_share
+        if is_soft:
+            grain = (random.random() < 0.8) * log_uniform(random, 0.002, 0.04) * float(np.ptp(high))
+            softness = random.uniform(0.3, 1.0) * scale
+            high = Degradation(blur=softness, noise=grain).apply(high, 1, random)
+        camera = _camera(scale, float(high.max()), kind == "scenes" or is_soft, random)
+        if self.soft_share > 0 and camera.noise > 0 and random.random() < 0.8:
+            camera = replace(camera, blur=0)  # soft and grainy is what most micrographs are
         low = camera.apply(high, scale, random)
         if random.random() < 0.08:  # saturation clips what the sensor has already blurred
             ceiling = np.float32(np.quantile(low, random.uniform(0.7, 0.99)))
@@ -82,16 +94,16 @@ class General:
         return Pair(low * emphasis, high * emphasis)
 
 
-def _camera(scale: int, peak: float, is_scene: bool, random: np.random.Generator) -> Degradation:
+def _camera(scale: int, peak: float, is_smooth: bool, random: np.random.Generator) -> Degradation:
     downsample = str(random.choice(DOWNSAMPLING, p=(0.26, 0.48, 0.26)))
-    # A blurred spot looks like a wider spot, so scenes would teach guessing at the blur.
-    is_blurred = not is_scene and downsample != "point" and random.random() < 0.45
+    # A blurred spot looks like a wider spot, so smooth truths would teach guessing at the blur.
+    is_blurred = not is_smooth and downsample != "point" and random.random() < 0.45
     blur = random.uniform(0.4, 1 + scale / 2) if is_blurred else 0.0
     noise = gain = 0.0
     chance = random.random()
     if chance < 0.3:
         noise = log_uniform(random, 0.003, 0.04)
-    elif chance < (0.65 if is_scene else 0.42):
+    elif chance < (0.65 if is_smooth else 0.42):
         gain = max(peak, 0.05) / log_uniform(random, 4, 3000)
         noise = gain * random.uniform(0, 2)
     return Degradation(downsample, blur, noise=noise, gain=gain)

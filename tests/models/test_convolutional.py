@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from scipy import ndimage, special
+from scipy import ndimage
 
 from napari_sparse_sr.models.convolutional import ConvolutionalModel
 from napari_sparse_sr.models.convolutional.features import CONTEXT
@@ -60,8 +60,8 @@ def test_kernel_agrees_with_scipy(atoms, stages, scale):
     np.testing.assert_allclose(model.detail(tile, (0, 0)).ravel(), expected.ravel(), atol=2e-6)
 
 
-@pytest.mark.parametrize(("atoms", "scale", "limit"), [(12, 3, np.inf), (8, 2, 0.05)])
-def test_gradients_match_finite_differences(atoms, scale, limit):
+@pytest.mark.parametrize(("atoms", "scale"), [(12, 3), (8, 2)])
+def test_gradients_match_finite_differences(atoms, scale):
     random = np.random.default_rng(1)
     weights = random_model(atoms, 3, scale).parts()[1]
     tiles = random.random((5, 8 + 2 * CONTEXT, 48 + 2 * CONTEXT), np.float32)
@@ -70,9 +70,9 @@ def test_gradients_match_finite_differences(atoms, scale, limit):
 
     def loss(**changed):
         results = [scipy_subpixels(weights | changed, tile).transpose(1, 0, 2) for tile in tiles]
-        return np.nansum(special.huber(limit, results - targets))
+        return np.nansum((results - targets) ** 2) / 2
 
-    value, gradients = loss_and_gradient(weights, tiles, targets, limit)
+    value, gradients = loss_and_gradient(weights, tiles, targets)
     assert value == pytest.approx(loss(), rel=1e-4)
     for name, array in weights.items():
         step = 1e-4 * random.normal(size=array.shape)

@@ -1,7 +1,6 @@
 """The loss of a convolutional model on a batch of crops, and its gradient."""
 
 import functools
-import math
 
 import numpy as np
 
@@ -33,10 +32,8 @@ from napari_sparse_sr.runtime.threads import map_threads, scratch
 from napari_sparse_sr.runtime.vectors import (
     WIDTH,
     if_greater,
-    larger,
     load,
     magnitude,
-    smaller,
     store,
     total,
     vector,
@@ -49,7 +46,7 @@ _GROUP = 4
 
 
 def loss_and_gradient(
-    weights: Weights, tiles: np.ndarray, targets: np.ndarray, limit: float = math.inf
+    weights: Weights, tiles: np.ndarray, targets: np.ndarray
 ) -> tuple[float, Weights]:
     """Half the summed square error of the detail, and its gradient.
 
@@ -61,17 +58,13 @@ def loss_and_gradient(
         `height` is a multiple of 4 and `width` of 48.
     targets : float32, `(crops, height, scale^2, width)`
         The true detail by sub-pixel; NaN is left out.
-    limit : float
-        Errors beyond this count only linearly (Huber's loss).
     """
     synthesis = padded_synthesis(weights["synthesis"])
     reversed_filters = tuple(
         pack(filters.swapaxes(-3, -4)[..., ::-1, ::-1])
         for filters in (weights["inhibition"], synthesis)
     )
-    work = functools.partial(
-        _group, packed_weights(weights), reversed_filters, tiles, targets, limit
-    )
+    work = functools.partial(_group, packed_weights(weights), reversed_filters, tiles, targets)
     groups = map_threads(work, range(0, len(tiles), _GROUP))
     parts = zip(*groups, strict=True)
     loss, analysis, inhibition, synthesis, thresholds = (sum(p[1:], p[0]) for p in parts)
@@ -88,7 +81,6 @@ def _group(
     reversed_filters: tuple[np.ndarray, ...],
     tiles: np.ndarray,
     targets: np.ndarray,
-    limit: float,
     first: int,
 ) -> tuple:
     _, height, _, width = targets.shape
@@ -109,7 +101,7 @@ def _group(
     for tile, target in zip(tiles[first : first + _GROUP], targets[first:], strict=False):
         take_differences(tile, features)
         measure_contrast(features)
-        loss += _forward(features, taps, packed, buffers, target, limit)
+        loss += _forward(features, taps, packed, buffers, target)
         _backward(features, taps, packed[3], reversed_filters, buffers, gradients)
     return loss, *gradients
 
@@ -121,7 +113,6 @@ def _forward(
     packed: tuple,
     buffers: tuple,
     target: np.ndarray,
-    limit: float,
 ) -> float:
     """Keep each stage's responses and transformed codes, and leave the error in `subpixels`."""
     analysis, stages, synthesis, thresholds = packed
@@ -144,9 +135,8 @@ def _forward(
             at = y * subpixels.shape[1] * width + x
             error = load(subpixels, at) - load(target, y * outputs * width + x)
             error = if_greater((magnitude((error,)), 0, error, 0))  # false for NaN
-            slope = smaller((larger((error, -limit)), limit))
-            store(subpixels, at, slope)
-            squares += slope * (2 * error - slope)
+            store(subpixels, at, error)
+            squares += error * error
     return total(squares) / 2
 
 

@@ -1,6 +1,5 @@
 """Gradient descent on a convolutional model, from scratch or held near a starting point."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -46,7 +45,6 @@ def descend(
     batch: int = 8,
     penalty: float = 0.0,
     decay: float = 0.0,
-    limit: float = math.inf,
     checkpoints: int = 20,
     progress: Progress | None = None,
     message: str = "Training",
@@ -55,7 +53,7 @@ def descend(
 
     The objective is the square error relative to bicubic's, plus `penalty |W - W0|^2` with the
     weights `W0` of `start`. The rate warms up, then falls linearly to zero. `decay` is
-    weight decay, for long runs, and errors beyond `limit` times bicubic's RMS count linearly.
+    weight decay, for long runs.
     """
     anchor = start.parts()[1]
     weights: dict[str, Any] = {name: array.copy() for name, array in anchor.items()}
@@ -64,7 +62,7 @@ def descend(
     with single_threaded_blas():
         for step in range(1, steps + 1):
             tiles, targets = next(crops)
-            gradients = loss_and_gradient(weights, tiles, targets, limit)[1]
+            gradients = loss_and_gradient(weights, tiles, targets)[1]
             for name, gradient in gradients.items():
                 gradient = gradient * (2 / targets.size)
                 if penalty:
