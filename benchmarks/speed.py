@@ -38,14 +38,14 @@ def photograph(side: int) -> np.ndarray:
 @kernel
 def _multiply_adds(values: np.ndarray, count: int) -> None:
     sums, operand = zero_sums(SUMS), load(values, 0)
-    for _ in range(count):
-        sums = add_scaled(sums, values, 0, 1, operand)
+    for step in range(count):  # a moving index keeps the products from being hoisted
+        sums = add_scaled(sums, values, step & 63, 1, operand)
     for row in range(SUMS):
         store(values, row * WIDTH, sums[row])
 
 
 def peak_rate() -> float:
-    """Multiply-adds per second on all threads, with every operand in a register."""
+    """Multiply-adds per second on all threads, with the sums in registers."""
     count, buffers = 10_000_000, [np.zeros(SUMS * WIDTH, np.float32) for _ in range(thread_count())]
     work = functools.partial(map_threads, lambda own: _multiply_adds(own, count), buffers)
     return len(buffers) * count * SUMS * WIDTH / best_times({"peak": work})["peak"]
@@ -147,10 +147,17 @@ def plot(times: dict[str, float], data: Path) -> None:
         axes.scatter(seconds, list(scores.values()), marker=marker, color=colour, label=label)
         for name, point in zip(scores, zip(seconds, scores.values(), strict=True), strict=True):
             if "ReLU" not in name:
-                axes.annotate(name, point, xytext=(5, -3), textcoords="offset points", size=8)
+                axes.annotate(
+                    name,
+                    point,
+                    xytext=(5, -9 if name in ours else -1),
+                    textcoords="offset points",
+                    size=8,
+                )
     axes.set(
         xscale="log", xlabel=f"seconds for {SIDE}x{SIDE}, all measured here", ylabel="Set5 x2, dB"
     )
+    axes.margins(x=0.1)
     axes.legend(loc="lower right")
     figure.savefig(Path(__file__).parents[1] / "docs" / "images" / "quality-speed.png", dpi=100)
 

@@ -123,7 +123,7 @@ def _forward(
         analyse_row(features, difference_taps, analysis, y, responses[0])
     for stage in range(len(responses)):
         for y in range(height):
-            shrink_row(responses[stage], features, thresholds[stage], y, codes)
+            shrink_row(responses[stage], features, thresholds[stage], y, codes, y)
         is_last = stage == len(stages)
         filters, out = (synthesis, subpixels) if is_last else (stages[stage], responses[stage + 1])
         for top in range(0, height, BAND):

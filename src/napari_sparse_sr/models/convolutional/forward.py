@@ -12,8 +12,12 @@ from napari_sparse_sr.models.convolutional.filters import (
 from napari_sparse_sr.runtime.jit import inlined, kernel
 from napari_sparse_sr.runtime.vectors import WIDTH, larger, load, smaller, store
 
-#: Rows kept of each stage's codes: a band and the two rows above it.
-RING = BAND + 2
+_ENDLESS = 1 << 40
+
+
+def ring_length(stages: int) -> int:
+    """Rows that `recover` keeps of the codes: a band, and two rows above it for each stage."""
+    return BAND + 2 * stages
 
 
 @kernel
@@ -47,11 +51,16 @@ def local_threshold(thresholds: np.ndarray, atom: int, measures):  # type: ignor
 
 @kernel
 def shrink_row(
-    responses: np.ndarray, features: np.ndarray, thresholds: np.ndarray, y: int, codes: np.ndarray
+    responses: np.ndarray,
+    features: np.ndarray,
+    thresholds: np.ndarray,
+    y: int,
+    codes: np.ndarray,
+    row: int,
 ) -> None:
-    """Row `y` of `h(responses, threshold)`; `codes` may be `responses`."""
+    """`h(responses, threshold)` for image row `y`, kept at `row`; `codes` may be `responses`."""
     _, atoms, width = codes.shape
-    start = y % len(codes) * atoms * width
+    start = row % len(codes) * atoms * width
     for x in range(0, width, WIDTH):
         measures = load_measures(features, y, x)
         for atom in range(atoms):
@@ -71,11 +80,12 @@ def recover(
 ) -> None:
     """Fill `detail` from the features of codes that reach one pixel further for each 3x3 filter.
 
-    Each layer runs one row behind the layer before it, so a ring of six rows feeds it a band.
+    Each layer runs one row behind the layer before it, and writes its row `y` over that layer's
+    row `y - 1`, which has just been used for the last time. So one short ring holds them all.
     """
     analysis, stages, synthesis, thresholds = weights
     codes, transformed, products, subpixels = buffers
-    rim, (_, _, atoms, width) = len(codes), codes.shape
+    rim, (_, atoms, width) = len(thresholds), codes.shape
     height, columns = len(detail) // scale + 2 * rim, detail.shape[1] // scale
     taps = row_taps(atoms, width)
     for front in range(0, height, BAND):
@@ -83,17 +93,18 @@ def recover(
             top = front - layer
             if top + BAND <= layer:  # nothing above row `layer` reaches the result
                 break
+            shift = len(codes) - layer  # from a row of the image to its place in the ring
             if layer > 0:
-                transform_band(codes[layer - 1], top, height + BAND, transformed)
+                transform_band(codes, top + shift + 1, _ENDLESS, transformed)
             if layer == rim:
                 filter_band(transformed, taps, synthesis, products, subpixels, top)
             elif layer > 0:
-                filter_band(transformed, taps, stages[layer - 1], products, codes[layer], top)
+                filter_band(transformed, taps, stages[layer - 1], products, codes, top + shift)
             for y in range(max(top, 0), min(top + BAND, height)):
                 if layer == 0:
-                    analyse_row(features, difference_taps, analysis, y, codes[0])
+                    analyse_row(features, difference_taps, analysis, y, codes)
                 if layer < rim:
-                    shrink_row(codes[layer], features, thresholds[layer], y, codes[layer])
+                    shrink_row(codes, features, thresholds[layer], y, codes, y + shift)
                 elif rim <= y < height - rim:
                     _interleave(subpixels[y % BAND], rim, columns, scale, detail, y - rim)
 

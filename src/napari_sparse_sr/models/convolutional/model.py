@@ -18,7 +18,7 @@ from napari_sparse_sr.models.convolutional.features import (
     take_differences,
 )
 from napari_sparse_sr.models.convolutional.filters import BAND, pack, transformed_size
-from napari_sparse_sr.models.convolutional.forward import RING, recover
+from napari_sparse_sr.models.convolutional.forward import recover, ring_length
 from napari_sparse_sr.runtime.threads import scratch
 from napari_sparse_sr.runtime.vectors import WIDTH
 
@@ -90,7 +90,9 @@ class ConvolutionalModel(Model):
 
     @property
     def tile_shape(self) -> tuple[int, int]:
-        return 256, 288 - 2 * self.stages  # with its rim, a whole number of vectors
+        # A deep model's rim is wide, so it pays to have fewer tiles.
+        height, width = (256, 288) if self.stages <= 10 else (352, 576)
+        return height, width - 2 * self.stages  # with its rim, a whole number of vectors
 
     def parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return {}, {name: getattr(self, name) for name in WEIGHTS}
@@ -118,7 +120,7 @@ class ConvolutionalModel(Model):
         take_differences(tile, features)
         measure_contrast(features)
         subpixels = self._packed[2].shape[-1]
-        codes = scratch("codes", (self.stages, RING, self.atoms, width))
+        codes = scratch("codes", (ring_length(self.stages), self.atoms, width))
         transformed = scratch("transformed", (transformed_size(self.atoms, width),))
         codes[...] = transformed[...] = 0
         products = scratch("products", (6 * max(self.atoms, subpixels) * WIDTH,))
