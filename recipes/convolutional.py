@@ -3,8 +3,8 @@
     python -m recipes.convolutional DATA NAME SCALE OUT
 
 It writes OUT/NAME_xSCALE.npz at every checkpoint, and keeps the last. Scales 3 and 4 start from
-OUT/NAME_x2.npz. Once all scales of general are trained, run each again with --finish, which
-continues with soft truths among the pairs.
+OUT/NAME_x2.npz. Once all scales are trained, run those in FINISHES again with --finish, which
+continues on a wider choice of pairs.
 """
 
 import argparse
@@ -41,8 +41,14 @@ RECIPES = {
     ("clean-large", 2): Recipe(Clean, 24, 13, 60_000, 2.5e-3),
     ("clean-large", 4): Recipe(Clean, 24, 13, 28_000, 2e-3),
 }
-#: For each scale of general, the share of soft truths and the steps of its second run.
-FINISH = {2: (0.16, 14_000), 3: (0.4, 6_000), 4: (0.4, 6_000)}
+#: The second runs: their steps and rate, and what changes about their pairs.
+FINISHES = {
+    ("general", 2): (70_000, 2e-3, {"soft_share": 0.16, "overexposed_share": 0.3}),
+    ("general", 3): (6_000, 1.2e-3, {"soft_share": 0.4}),
+    ("general", 4): (6_000, 1.2e-3, {"soft_share": 0.4}),
+    ("clean-large", 2): (80_000, 1.2e-3, {"turned_share": 0.25}),
+    ("clean-large", 4): (110_000, 1.5e-3, {"turned_share": 0.6}),
+}
 
 
 def main() -> None:
@@ -69,9 +75,9 @@ def main() -> None:
     }
     if options.finish:
         start, random = load_model(target), np.random.default_rng(1)
-        pairs.soft_share, steps = FINISH[options.scale]
-        settings |= {"steps": steps, "rate": 1.2e-3}
-        record["finish"] = {"soft share": pairs.soft_share, "steps": steps}
+        settings["steps"], settings["rate"], changes = FINISHES[options.name, options.scale]
+        vars(pairs).update(changes)
+        record["finish"] = {**changes, "steps": settings["steps"], "rate": settings["rate"]}
     for done, model in descend(replace(start, record=record), pairs, random, **settings):
         model.save(target, overwrite=True)
         print(f"{done} of {settings['steps']} steps", flush=True)

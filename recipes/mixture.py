@@ -5,6 +5,7 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
+from PIL import Image
 
 from napari_sparse_sr.imaging.degradation import DOWNSAMPLING, Degradation
 from napari_sparse_sr.imaging.resample import resample
@@ -33,16 +34,39 @@ def _cut(
     return plane if read == side else resample(plane, side / read, (side, side))
 
 
+def _cut_turned(
+    images: list[np.ndarray], side: int, zoom: float, random: np.random.Generator
+) -> np.ndarray:
+    """The same at a random angle. It is turned before it is reduced, which keeps it sharp."""
+    image, angle = images[random.integers(len(images))], random.uniform(0, np.pi / 2)
+    cosine, sine = np.cos(angle), np.sin(angle)
+    room = min(int(side * zoom * (cosine + sine)), *image.shape)
+    square = Image.fromarray(_cut([image], room, 1, random))
+    read = int(room / (cosine + sine)) - 2
+    x, y = (room - read * (cosine + sine)) / 2, (room - read * (cosine - sine)) / 2
+    matrix = (cosine, sine, x, -sine, cosine, y)
+    turned = square.transform((read, read), Image.AFFINE, matrix, Image.BICUBIC)
+    return resample(np.asarray(turned), side / read, (side, side))
+
+
 class Clean:
     """Photographs under bicubic reduction and 8-bit rounding."""
+
+    #: The share of crops at a random angle. Without them, a long run learns the photographs.
+    turned_share = 0.0
 
     def __init__(self, data: Path, scale: int, parts: tuple[str, ...] = ("training", "test")):
         # These models are scored on Set5 and Set14, so the test photographs may train them.
         self.images, self._scale = public.images(data, "photographs", *parts), scale
 
     def __call__(self, random: np.random.Generator) -> Pair:
-        zoom = random.choice([1.0, random.uniform(1, 2)], p=(0.6, 0.4))
-        high = _cut(self.images, _SIDE * self._scale, zoom, random)
+        side = _SIDE * self._scale
+        if self.turned_share > 0 and random.random() < self.turned_share:
+            least_zoom = 1.2 if self._scale == 2 else 0.8  # x2 would learn the turning's blur
+            high = _cut_turned(self.images, side, log_uniform(random, least_zoom, 2), random)
+        else:
+            zoom = random.choice([1.0, random.uniform(1, 2)], p=(0.6, 0.4))
+            high = _cut(self.images, side, zoom, random)
         levels = random.uniform(255, 500)  # luma from three rounded channels is finer than 8 bits
         return Pair(np.round(resample(high, 1 / self._scale) * levels) / np.float32(levels), high)
 
@@ -53,6 +77,8 @@ class General:
     #: The share of truths that are soft themselves. A soft specimen looks like a blurred camera,
     #: so this sets how boldly the model sharpens.
     soft_share = 0.0
+    #: The share of synthetic scenes whose objects are cut off well below their peaks.
+    overexposed_share = 0.0
 
     def __init__(self, data: Path, scale: int, parts: tuple[str, ...] = ("training",)):
         self._kinds = {kind: public.images(data, kind, *parts) for kind in public.FOLDERS}
@@ -75,9 +101,12 @@ class General:
         if self.soft_share > 0 and camera.noise > 0 and random.random() < 0.8:
             camera = replace(camera, blur=0)  # soft and grainy is what most micrographs are
         low = camera.apply(high, scale, random)
-        if random.random() < 0.08:  # saturation clips what the sensor has already blurred
-            ceiling = np.float32(np.quantile(low, random.uniform(0.7, 0.99)))
-            low, high = np.minimum(low, ceiling), np.minimum(high, ceiling)
+        ceiling = np.inf  # saturation clips what the sensor has already blurred
+        if (chance := random.random()) < 0.08:
+            ceiling = float(np.quantile(low, random.uniform(0.7, 0.99)))
+        elif kind == "scenes" and chance > 1 - self.overexposed_share:
+            ceiling = float(np.median(low) + np.ptp(low) * log_uniform(random, 0.05, 0.5))
+        low, high = np.minimum(low, ceiling), np.minimum(high, ceiling)
         if random.random() < 0.04:
             stored = np.round(low.clip(0, 1) * 255).astype(np.uint8)
             jpeg = imagecodecs.jpeg8_encode(stored, level=int(random.integers(80, 97)))

@@ -37,8 +37,8 @@ METHODS = {
 }
 _LEAST_HELD_OUT_PIXELS = 2000
 # The penalty's weight, for a loss relative to bicubic's error, times the pixels trained on.
-_PRIOR_PIXELS = 20.0
-_RATE = 3e-3
+_PRIOR_PIXELS = 400.0
+_RATE = 2e-3
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ from napari_sparse_sr.training.regions import (
 _MOST_PIXELS = 64_000_000
 _MOST_HELD_OUT = 32
 _HELD_OUT_EVERY = 6
-_SHARP_SHARE = 0.25
+_SHARP_SHARE = 1 / 3
+_SHRUNK_SHARE = 0.25
 
 
 class TooLittleDataError(ValueError):
@@ -56,7 +57,7 @@ class Examples:
     training: list[Region]
     validation: list[Region]
     degradation: Degradation
-    #: Whether each draw varies the blur and adds noise, so that the optics may be a little off.
+    #: Whether draws vary the blur, noise and size, so that the optics may be a little off.
     varied: bool
     #: For each image, its lowest value, its range and its noise.
     levels: dict[int, tuple[float, float, float]]
@@ -65,7 +66,10 @@ class Examples:
 
     def draw(self, random: np.random.Generator) -> Pair:
         """A random training region, degraded anew."""
-        return self._pair(self.training[random.integers(len(self.training))], random, self.varied)
+        region = self.training[random.integers(len(self.training))]
+        if self.varied and region.low is None and random.random() < _SHRUNK_SHARE:
+            region = _shrunk(region, self.scale, random)
+        return self._pair(region, random, self.varied)
 
     def pairs(self, random: np.random.Generator, most: int = 400) -> list[Pair]:
         """Each training region once, or a random `most` of them."""
@@ -113,6 +117,14 @@ class Examples:
             high[ndimage.maximum_filter(gaps, 2 * self.scale + 1)] = np.nan
         low = degradation.apply(source, reduction, random)
         return Pair(((low - lowest) / span).astype(np.float32), high)
+
+
+def _shrunk(region: Region, scale: int, random: np.random.Generator) -> Region:
+    """The region with finer structure, so that a model still knows what a few images lack."""
+    smaller = Degradation("bin").apply(region.high, random.uniform(1.2, 2), rgb=False)
+    height, width = (length // scale * scale for length in smaller.shape)
+    shrunk = region._replace(high=smaller[:height, :width])
+    return shrunk if _is_usable(shrunk, scale) else region
 
 
 def _varied(stated: Degradation, shown_noise: float, random: np.random.Generator) -> Degradation:
