@@ -16,15 +16,17 @@ CLEAN = skimage.data.camera()[100:228, 180:300].astype(np.float32)
 NOISY = CLEAN + np.random.default_rng(0).normal(0, 20, CLEAN.shape).astype(np.float32)
 
 
-def test_agrees_with_patches_coded_one_by_one():
+@pytest.mark.parametrize("sigma", [20, 8])
+def test_agrees_with_patches_coded_one_by_one(sigma):
     image, atoms = NOISY[40:60, 50:75].astype(float), load_dictionary("dct").atoms
     padded = np.pad(image, 7, "symmetric")
-    sums = np.zeros_like(padded)
+    sums, noise = np.zeros_like(padded), 64 * (1.15 * sigma) ** 2
     for y, x in np.ndindex(len(image) + 7, image.shape[1] + 7):
         patch = padded[y : y + 8, x : x + 8]
-        code = ssr.sparse.omp((patch - patch.mean()).ravel(), atoms, tolerance=64 * 23.0**2)
-        sums[y : y + 8, x : x + 8] += (code @ atoms).reshape(8, 8) + patch.mean()
-    result = ssr.denoise(image, 20, dictionary="dct")
+        centred = patch - patch.mean()
+        rest = centred - (ssr.sparse.omp(centred.ravel(), atoms, 8, noise) @ atoms).reshape(8, 8)
+        sums[y : y + 8, x : x + 8] += patch - rest * min(1, noise / np.sum(rest**2))
+    result = ssr.denoise(image, sigma, dictionary="dct")
     np.testing.assert_allclose(result, sums[7:-7, 7:-7] / 64, atol=1e-3)
 
 

@@ -52,13 +52,14 @@ class Denoiser(Recovery):
         patches = scratch("noisy patches", (_BATCH, side * side))
         places = scratch("patch places", (_BATCH,), np.intp)
         correlations = scratch("correlations", (_BATCH, columns.shape[1]))
-        codes = Codes.room(_BATCH, min(atoms.shape))
+        # More atoms than this fit the noise, and time grows with their square.
+        codes = Codes.room(_BATCH, min(side, len(atoms)))
         place, end = 0, (len(tile) - halo) * tile.shape[1] if self.sigma > 0 else 0
         while place < end:
             place, count = _gather(tile, side, place, tolerance, patches, places, sums)
             multiply(patches[:count], columns, correlations)
             omp_batch(patches[:count], correlations, gram, codes, tolerance)
-            _scatter(patches[:count], places, atoms, *codes, side, sums)
+            _scatter(patches[:count], places, atoms, *codes, side, tolerance, sums)
         return sums[halo:-halo, halo:-halo] / side**2
 
 
@@ -120,6 +121,7 @@ def _scatter(
     values: np.ndarray,
     counts: np.ndarray,
     side: int,
+    tolerance: float,
     sums: np.ndarray,
 ) -> None:
     for i in range(len(patches)):
@@ -128,6 +130,12 @@ def _scatter(
             atom, value = atoms[indices[i, s]], values[i, s]
             for j in range(len(residual)):
                 residual[j] -= value * atom[j]
+        if counts[i] == indices.shape[1]:  # it may hold more than noise: remove only that share
+            energy = 0.0
+            for value in residual:
+                energy += np.float64(value) * value
+            if energy > tolerance:
+                residual *= np.float32(tolerance / energy)
         _remove(residual, side, places[i], sums)
 
 
