@@ -9,6 +9,7 @@ from skimage.metrics import peak_signal_noise_ratio
 
 import napari_sparse_sr as ssr
 from benchmarks import phantoms
+from napari_sparse_sr.plugin import samples
 from napari_sparse_sr.training.maps import advantage_map, consistency_map
 from napari_sparse_sr.training.noise import measure_noise
 
@@ -88,6 +89,11 @@ def test_noise_is_measured_from_the_image(gain):
 def test_edges_and_spots_are_not_taken_for_shot_noise():
     image = ssr.Degradation("bin", noise=2, gain=0.5).apply(phantoms.cells(800) * 1000, 2)
     assert measure_noise(image).gain == pytest.approx(0.5, rel=0.2)
+
+
+def test_thin_filaments_are_not_taken_for_shot_noise():
+    image = ssr.Degradation("bin", noise=2, gain=0.1, offset=100).apply(samples.cells()[0][0], 2)
+    assert measure_noise(image).gain == pytest.approx(0.1, rel=0.35)
 
 
 @pytest.mark.parametrize("image", [np.ones((50, 50)), np.full((50, 50), np.nan), np.ones((1, 9))])

@@ -83,9 +83,10 @@ def noise_level(plane: np.ndarray) -> float:
     return trimmed_deviation(noise_response(plane))
 
 
-def noise_response(plane: np.ndarray) -> np.ndarray:
-    """A 3x3 filter that cancels smooth structure and keeps the variance of white noise."""
-    return np.diff(np.diff(plane.astype(float), 2, axis=0), 2, axis=1) / 6
+def noise_response(plane: np.ndarray, order: int = 2) -> np.ndarray:
+    """Differences along both axes: they cancel smooth structure and keep white noise's variance."""
+    down = np.diff(plane.astype(float), order, axis=0)
+    return np.diff(down, order, axis=1) / math.comb(2 * order, order)
 
 
 def trimmed_deviation(values: np.ndarray) -> float:

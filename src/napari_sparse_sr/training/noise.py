@@ -13,6 +13,8 @@ from napari_sparse_sr.training.regions import simulated_regions
 _LEAST_PER_BIN = 100
 _BINS = 8
 _PIXELS = 1_000_000
+# The bright parts are filaments and spots, which a 3x3 filter would take for shot noise.
+_SIDE = 5
 
 
 class Noise(NamedTuple):
@@ -53,11 +55,11 @@ def measure_noise(image: Any, rgb: bool | None = None, axes: Any = None) -> Nois
 
 
 def _samples(plane: np.ndarray) -> np.ndarray:
-    """For each 3x3 patch: its noise response, its mean, and the contrast that is left."""
-    if min(plane.shape) < 3:
+    """For each patch: its noise response, its mean, and the contrast that is left."""
+    if min(plane.shape) < _SIDE:
         return np.empty((3, 0))
-    patches = sliding_window_view(plane.astype(float), (3, 3)).reshape(-1, 9)
-    response = noise_response(plane).ravel()
+    patches = sliding_window_view(plane.astype(float), (_SIDE, _SIDE)).reshape(-1, _SIDE**2)
+    response = noise_response(plane, _SIDE - 1).ravel()
     # Taking the response out makes the three independent, so that choosing by one biases no other.
-    structure = np.sqrt((9 * patches.var(axis=1) - response**2).clip(0))
+    structure = np.sqrt((_SIDE**2 * patches.var(axis=1) - response**2).clip(0))
     return np.array([response, patches.mean(axis=1), structure])
