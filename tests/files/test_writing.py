@@ -17,6 +17,7 @@ from napari.components import ViewerModel
 from skimage.measure import block_reduce
 
 import napari_sparse_sr as ssr
+from napari_sparse_sr.io.channels import per_channel
 from napari_sparse_sr.io.image import Channel
 from napari_sparse_sr.io.write import estimate
 
@@ -249,3 +250,12 @@ def test_the_estimate_bounds_the_file_without_computing_the_image(tmp_path):
     size, seconds = estimate(tmp_path / "a.zarr", huge)
     assert size == math.prod(huge.shape) * 2 * 4 // 3
     assert 0 < seconds < math.inf
+
+
+@pytest.mark.parametrize("shape", [(20, 24), (2, 20, 24)])
+def test_imagej_reads_the_result_with_the_same_calibration_of_values(tmp_path, shape):
+    values = {"cf": 0, "c0": -32768.0, "c1": 1.0, "vunit": "HU"}
+    tifffile.imwrite(tmp_path / "in.tif", noise(shape), imagej=True, metadata=values)
+    result = per_channel(ssr.read_image(tmp_path / "in.tif"), lambda _, one: ssr.upscale(one))
+    with tifffile.TiffFile(ssr.write_image(tmp_path / "out.tif", result)) as tiff:
+        assert values.items() <= tiff.imagej_metadata.items()

@@ -52,6 +52,7 @@ def stack_channels(images: Sequence[Image]) -> Image:
                 "pixel size and position, upscaled alike."
             )
     at = images[0].axes.index("c") if "c" in images[0].axes else int(first.axes[0] == "t")
+    is_alike = all(part.imagej_values == first.imagej_values for part in parts)
     each = [dict(part.provenance) for part in parts]
     return Image(
         Stacked([part.pixels for part in parts], at),
@@ -63,5 +64,6 @@ def stack_channels(images: Sequence[Image]) -> Image:
         {"channels": each} if any(each) else {},
         name=first.name if all(part.name == first.name for part in parts) else "",
         location=first.location,
+        imagej_values=first.imagej_values if is_alike else {},
         files=tuple(dict.fromkeys(path for part in parts for path in part.files)),
     )

@@ -73,6 +73,8 @@ class Image:
     profile, dpi, grey_alpha
         A picture's ICC profile, its print resolution along `y` and `x`, and whether its RGBA
         pixels were stored as grey and alpha.
+    imagej_values : mapping
+        ImageJ's function from stored pixels to measured values. It is carried, and not applied.
     """
 
     pixels: Any
@@ -90,6 +92,7 @@ class Image:
     dpi: tuple[float, float] | None = None
     grey_alpha: bool = False
     location: Mapping[str, tuple[float, str | None]] = field(default_factory=dict)
+    imagej_values: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         pixels = as_image(self.pixels)

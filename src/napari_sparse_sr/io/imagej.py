@@ -13,6 +13,7 @@ from napari_sparse_sr.io.units import unit_symbol
 _SPELLINGS = {"micrometer": "micron", "second": "sec", "inch": "inch"}
 _UNIT_KEYS = {"x": "unit", "y": "yunit", "z": "zunit", "t": "tunit"}
 _STEP_KEYS = {"z": "spacing", "t": "finterval"}
+_VALUE_KEYS = re.compile(r"cf|c\d|vunit|zeroclip")
 _MOST_BYTES = 4_000_000_000
 
 
@@ -31,7 +32,9 @@ def described(image: Image, metadata: dict[str, Any], page: Any) -> Image:
         text = re.sub(r"\\u([0-9A-Fa-f]{4})", lambda code: chr(int(code[1], 16)), str(unit or ""))
         start = -float(metadata.get(f"{letter}origin", 0)) * float(step or 1)
         image = with_axis(image, letter, step, text, start + 0.0)
-    image = replace(image, channels=() if image.rgb else _channels(image, metadata, page))
+    values = {key: value for key, value in metadata.items() if _VALUE_KEYS.fullmatch(key)}
+    channels = () if image.rgb else _channels(image, metadata, page)
+    image = replace(image, channels=channels, imagej_values=values)
     return with_record(image, metadata.get("Info"))
 
 
@@ -69,7 +72,7 @@ def can_hold(image: Image) -> bool:
 
 def options(image: Image) -> dict[str, Any]:
     """tifffile's arguments for writing `image` as a hyperstack."""
-    metadata: dict[str, Any] = {"axes": image.axes.upper(), "Info": provenance_text(image)}
+    metadata = {"axes": image.axes.upper(), "Info": provenance_text(image), **image.imagej_values}
     axes = zip(image.axes, image.scale, image.translate, image.units, strict=True)
     for letter, step, start, unit in (axis for axis in axes if axis[0] in _UNIT_KEYS):
         if letter == "t" and (step, start, unit) == (1, 0, None):

@@ -115,7 +115,8 @@ def write_plain_tiff(path: Path, image: Image, progress: Progress | None) -> Non
     """Write an uncompressed TIFF that keeps the order of the axes, in the form that suits them."""
     options = _common(image)
     is_stack = image.ndim - image.rgb > 2
-    if imagej.can_hold(image) and (is_stack or image.pixel_size or image.channels):
+    is_described = image.pixel_size or image.channels or image.imagej_values
+    if imagej.can_hold(image) and (is_stack or is_described):
         options |= {"resolutionunit": None} | imagej.options(image)
     elif ome_xml.can_hold(image) and (is_stack or image.pixel_size):
         options |= {"ome": True, "metadata": ome_xml.metadata(image)}
