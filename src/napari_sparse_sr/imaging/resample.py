@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_sparse_sr.imaging.pixels import working_dtype
-from napari_sparse_sr.runtime.jit import kernel
+from napari_sparse_sr.runtime.jit import inlined, kernel
+from napari_sparse_sr.runtime.vectors import element
 
 #: Input pixels that bicubic enlargement reads beyond those it covers.
 BICUBIC_HALO = 2
@@ -21,6 +22,8 @@ class Taps(NamedTuple):
 
     first: np.ndarray
     weights: np.ndarray
+    #: Whether every second output has the same weights, one input further on.
+    doubles: bool = False
 
     @property
     def span(self) -> range:
@@ -59,7 +62,7 @@ def taps(outputs: range, scale: float, method: str = "bicubic", shift: float = 0
     distances = first + np.arange(math.ceil(2 * radius))[:, None] - positions
     box = np.clip(radius - np.abs(distances), 0, 1)
     weights = box if method == "bin" else keys(distances / stretch)
-    return Taps(first, weights / weights.sum(axis=0))
+    return Taps(first, weights / weights.sum(axis=0), scale == 2)
 
 
 def mirrored(wanted: range, length: int) -> np.ndarray:
@@ -99,6 +102,7 @@ def apply_taps(
         rows.weights.astype(tile.dtype),
         (columns.first - origin[1]).astype(np.uint32),
         columns.weights.astype(tile.dtype),
+        columns.doubles,
         out,
     )
     return out
@@ -122,7 +126,7 @@ def resample(
 
 
 # Both passes add weighted differences to one of the pixels, so that flat stays exactly flat.
-# Four taps, as in every enlargement, get a loop of their own that is three times faster.
+# Four taps, as in every enlargement, get a loop of their own, which is faster.
 
 
 @kernel
@@ -132,6 +136,7 @@ def _separable(
     row_weights: np.ndarray,
     first_column: np.ndarray,
     column_weights: np.ndarray,
+    doubles: bool,
     out: np.ndarray,
 ) -> None:
     count, width = len(row_weights), len(first_column)
@@ -140,7 +145,7 @@ def _separable(
     for y in range(len(first_row)):
         top = first_row[y]
         for row in range(max(ready, top), top + count):
-            _resample_line(tile[row], first_column, column_weights, lines[row % count])
+            _resample_line(tile[row], first_column, column_weights, doubles, lines[row % count])
         ready = top + count
         result, base = out[y], lines[(top + 1) % count]
         if count == 4:
@@ -160,19 +165,28 @@ def _separable(
             result[x] += base[x]
 
 
+@inlined
+def _four_taps(line: np.ndarray, at: int, wa: float, wc: float, wd: float) -> float:
+    b = element(line, at + 1)
+    a, c, d = element(line, at), element(line, at + 2), element(line, at + 3)
+    return b + (wa * (a - b) + wc * (c - b) + wd * (d - b))
+
+
 @kernel
 def _resample_line(
-    line: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray
+    line: np.ndarray, first: np.ndarray, weights: np.ndarray, doubles: bool, out: np.ndarray
 ) -> None:
     if len(weights) == 4:
-        second, third, fourth = line[1:], line[2:], line[3:]
         wa, wc, wd = weights[0], weights[2], weights[3]
-        for x in range(len(first)):
-            at = first[x]
-            b = second[at]
-            out[x] = b + (
-                wa[x] * (line[at] - b) + wc[x] * (third[at] - b) + wd[x] * (fourth[at] - b)
-            )
+        pairs = len(first) // 2 if doubles else 0
+        if pairs:  # constant weights and strides let the loop be vectorised
+            even, odd = first[0], first[1]
+            ea, ec, ed, oa, oc, od = wa[0], wc[0], wd[0], wa[1], wc[1], wd[1]
+            for x in range(pairs):
+                out[2 * x] = _four_taps(line, even + x, ea, ec, ed)
+                out[2 * x + 1] = _four_taps(line, odd + x, oa, oc, od)
+        for rest in range(np.uintp(2 * pairs), np.uintp(len(first))):
+            out[rest] = _four_taps(line, first[rest], wa[rest], wc[rest], wd[rest])
         return
     for x in range(len(first)):
         base = line[first[x] + len(weights) // 2]
