@@ -118,6 +118,16 @@ def test_customizing_gains_on_an_unseen_image_and_tolerates_other_optics():
     assert record["original"]["checksum"] == ssr.load_model("clean").checksum
 
 
+def test_varied_draws_also_show_the_structures_smaller():
+    random = np.random.default_rng(0)
+    stripes = random.normal(np.sin(np.arange(400) * np.pi / 8), 0.01, (400, 400))
+    examples = gather_examples([stripes], 2, varied=True)
+    rows = (examples.draw(random).high[0] for _ in range(60))
+    periods = np.array([4096 / np.abs(np.fft.rfft(r - r.mean(), 4096)).argmax() for r in rows])
+    assert np.median(periods) == pytest.approx(16, rel=0.02)
+    assert 7.5 < periods.min() < 10
+
+
 def test_the_low_resolution_image_alone_will_do():
     low = BLURRED.apply(picture(400, 400), 2)
     model = ssr.customize("clean", None, low_res=[low], degradation=BLURRED, steps=150)

@@ -93,7 +93,9 @@ def test_an_encoder_is_never_left_with_another_dictionary(examples):
 def test_the_papers_form_gets_a_new_contrast(examples):
     model = ssr.train_coupled([PHOTO], method="joint", form="paper", **SMALL)
     customized = next(ksvd.candidates(model, examples, strength=1))
-    assert customized.contrast > model.contrast
+    sharp = gather_examples([skimage.data.brick()[:200, :200]], 2)
+    for_sharp = next(ksvd.candidates(model, sharp, strength=1))
+    assert customized.contrast > 1.05 * for_sharp.contrast
     assert examples.score(customized) > examples.score(model) + 0.5
 
 

@@ -4,6 +4,8 @@ import pytest
 from scipy import ndimage
 
 from napari_sparse_sr import Degradation, Placement
+from napari_sparse_sr.imaging.planes import Layout
+from napari_sparse_sr.training.regions import registered_planes
 from napari_sparse_sr.training.registration import MismatchError, register_pair, usable_pixels
 
 
@@ -60,6 +62,17 @@ def test_only_the_neighbourhood_of_the_field_is_read():
     pair = register_pair(da.from_array(high), lazy, 2, Placement(2, (301, 398)))
     np.testing.assert_array_equal(pair.high, high)
     assert sum(read) < overview.size / 10
+
+
+def test_a_masked_pair_of_huge_stacks_is_read_only_where_it_overlaps():
+    high = da.ones((1, 100_000, 100_000), chunks=2000)
+    high[0, :200, :200] = scene((200, 200), 0.5)
+    mask, low = da.ones(high.shape, dtype=bool, chunks=2000), scene((64, 64))[None]
+    mask[:, :40] = False
+    planes = (high, low, Layout.of(high.shape), [(0, 0, 0)], mask, 2, Placement(2))
+    ((truth, _),) = registered_planes(0, *planes)
+    assert np.isnan(truth[:40]).all()
+    np.testing.assert_allclose(truth[50:], scene((128, 128), 0.5)[50:])
 
 
 def test_a_field_may_hang_over_the_edge():

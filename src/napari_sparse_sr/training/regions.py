@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from napari_sparse_sr.imaging.pixels import is_lazy, working_dtype
 from napari_sparse_sr.imaging.planes import Layout
 from napari_sparse_sr.io.chunks import is_array_of
 from napari_sparse_sr.io.stream import unwrapped
+from napari_sparse_sr.pipeline.job import Window, slices
+from napari_sparse_sr.pipeline.windows import WindowedArray
 from napari_sparse_sr.training.registration import (
     MismatchError,
     Placement,
@@ -79,6 +82,26 @@ def simulated_regions(
             yield Region(np.ascontiguousarray(plane), None, (number, *site))
 
 
+class _Plane(WindowedArray):
+    """The plane at `index`, NaN outside any `mask`. Only the windows asked for are read."""
+
+    def __init__(self, image: Any, index: tuple[Any, ...], mask: Any):
+        self._image, self._index, self._mask = image, index, mask
+        self._axes = [axis for axis, at in enumerate(index) if isinstance(at, slice)]
+        lengths = (*(image.shape[axis] for axis in self._axes), *image.shape[len(index) :])
+        super().__init__(lengths, image.dtype if mask is None else working_dtype(image.dtype))
+
+    def _compute(self, window: Window) -> np.ndarray:
+        index, parts = list(self._index), slices(window)
+        for axis, part in zip(self._axes, parts, strict=False):
+            index[axis] = part
+        if self._mask is None:
+            pixels = next(parts_of(self._image, [tuple(index)]))
+        else:
+            pixels = next(_usable_parts(self._image, self._mask, [tuple(index)]))
+        return pixels[:, :, *parts[2:]]
+
+
 def registered_planes(
     number: int,
     image: Any,
@@ -101,9 +124,8 @@ def registered_planes(
     reasons = []
     for place in places:
         index = layout.with_plane(place, slice(None), slice(None))
-        # A lone plane is not indexed, which would load all of a lazy one.
-        high, low = (image, twin) if len(place) == 2 else (image[index], twin[index])
-        high = high if mask is None else next(_usable_parts(image, mask, [index]))
+        truth, low = _Plane(image, index, mask), _Plane(twin, index, None)
+        high = truth if is_lazy(image) else np.asarray(truth)
         try:
             yield register_pair(high, low, scale, placement)[:2]
         except MismatchError as error:
