@@ -107,7 +107,8 @@ def widget_seconds(
     if hasattr(widget, "examples"):
         optics = widget.examples.optics
         optics.downsample.value, optics.measure.value = "bicubic", False
-    viewer.screenshot(flash=False)  # the input is on the screen before the user clicks
+    settled = time.perf_counter() + 0.5  # the input and the widget are drawn before a user clicks
+    wait(lambda: time.perf_counter() > settled)
     ends, show = [], widget.start
 
     def start(work: Any, done: Any) -> None:

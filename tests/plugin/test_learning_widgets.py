@@ -53,9 +53,19 @@ def test_a_model_that_cannot_be_stored_can_be_saved(open_widget, press, truth, a
     widget = open_widget("Train LISTA")
     widget.steps.value, widget.examples.folder.value = 2, tmp_path / "images"
     assert "could not be stored" in press(widget, widget.run_button)
-    answer(tmp_path / "rescued.npz")
+    answer(tmp_path / "rescued")
     press(widget, widget.save_button)
     assert ssr.load_model(tmp_path / "rescued.npz").checksum == widget.model.checksum
+    assert "rescued.npz already exists" in press(widget, widget.save_button)
+
+
+def test_a_dictionary_model_is_customized_by_the_chosen_update(viewer, open_widget, press, truth):
+    store_model(ssr.train_coupled([truth], method="ksvd", atoms=16, samples=500), "small")
+    viewer.add_image(truth)
+    widget = open_widget("Customize dictionary")
+    widget.steps.value, widget.original.value = 5, "small"
+    widget.strategy.value, widget.strength.value = "l1", 1
+    assert "Method: a sparse correction" in press(widget, widget.run_button)
 
 
 def test_optics_are_read_in_the_users_units(viewer, open_widget, truth):

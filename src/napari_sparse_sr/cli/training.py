@@ -44,6 +44,7 @@ def add_commands(commands: Any) -> None:
     add("-m", "--model", help="where to start: a name or a file")
     add("--strength", type=_strength, help="the pull towards the original (default: auto)")
     add("--steps", type=int, metavar="N", help="batches to train a convolutional model on")
+    add("--strategy", choices=("c-ksvd", "closed-form", "l1"), help="for a dictionary model")
 
     parser = add_command(commands, "evaluate", _evaluate, "score bicubic and models on true images")
     add = parser.add_argument
@@ -146,7 +147,8 @@ def _customize(arguments: argparse.Namespace) -> int:
     model = load_model(arguments.model or DEFAULT_MODEL, arguments.scale)
 
     def train(images: Any, **data: Any) -> Any:
-        outcome = customization(model, images, **given(arguments, "strength", "steps"), **data)
+        options = given(arguments, "strength", "steps", "strategy")
+        outcome = customization(model, images, **options, **data)
         data["progress"].clear()
         print(outcome.message)
         if outcome.improved:

@@ -7,7 +7,7 @@ from napari.components import ViewerModel
 from napari.experimental import link_layers
 from napari.layers import Image, Layer
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QStyledItemDelegate
+from qtpy.QtWidgets import QStyledItemDelegate
 
 from napari_sparse_sr.models.library import list_models
 from napari_sparse_sr.plugin import view
@@ -19,6 +19,7 @@ from napari_sparse_sr.plugin.widgets.fields import (
     Fold,
     Number,
     Report,
+    destination,
     form,
     row,
     scale_field,
@@ -183,7 +184,7 @@ class Compare(Panel):
             view.fit(self.viewer, self._shown[0])
 
     def _save(self) -> None:
-        path = QFileDialog.getSaveFileName(self, "Save the scores", "scores.csv", "CSV (*.csv)")[0]
+        path = destination(self, "Save the scores", "scores.csv", "CSV (*.csv)")
         if path and self.evaluation is not None:
             self.evaluation.to_csv(path, overwrite=True)
             self.status.say(f"Written to {path}.")

@@ -14,6 +14,7 @@ from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QSizePolicy, QToolBut
 from napari_sparse_sr.models.base import MOST_SCALE
 from napari_sparse_sr.models.library import SUFFIX, list_models, load_model
 from napari_sparse_sr.plugin.snapshot import COMPARISON, PROVENANCE
+from napari_sparse_sr.runtime.atomic import check_file
 
 MODEL_FILES = f"Models (*{SUFFIX})"
 _LIST_ROWS = 3
@@ -255,10 +256,20 @@ def scale_field(tooltip: str) -> widgets.SpinBox:
     return whole_field("Scale", tooltip, 2, 2, MOST_SCALE)
 
 
+def destination(parent: Any, title: str, suggestion: str, kinds: str) -> str:
+    """Ask where to write a file, which may be replaced; empty if cancelled."""
+    typed = QFileDialog.getSaveFileName(parent, title, suggestion, kinds)[0]
+    suffix = Path(suggestion).suffix
+    if not typed or typed.lower().endswith(suffix):
+        return typed
+    # Qt's own dialog adds no suffix, so it has not asked about replacing this name.
+    check_file(Path(typed + suffix), overwrite=False)
+    return typed + suffix
+
+
 def model_destination(parent: Any, name: str) -> str:
-    """Ask where to write a model; empty if cancelled. The dialog asks before replacing a file."""
-    suggestion = f"{quote(name, safe=' ')}{SUFFIX}"
-    return QFileDialog.getSaveFileName(parent, "Save the model", suggestion, MODEL_FILES)[0]
+    """The same for a model."""
+    return destination(parent, "Save the model", f"{quote(name, safe=' ')}{SUFFIX}", MODEL_FILES)
 
 
 def is_dictionary(model: Any) -> bool:

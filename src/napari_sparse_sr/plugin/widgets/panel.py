@@ -18,7 +18,7 @@ from napari_sparse_sr.plugin.widgets.fields import Note, button, column, row
 from napari_sparse_sr.runtime.jit import COMPILING, is_compiling
 from napari_sparse_sr.runtime.progress import Cancelled, Update
 
-_POLL_MILLISECONDS = 15
+_POLL_MILLISECONDS = 5
 # Without a graphics card, every change on the screen takes a core from the work for a while.
 _SECONDS_BETWEEN_UPDATES = 0.5
 _BAR_STEPS = 1000
