@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import napari_sparse_sr as ssr
-from benchmarks.faces import print_table
 from benchmarks.literature import luma, pairs, score
+from benchmarks.tables import print_table
 from benchmarks.timing import best_times
 from napari_sparse_sr.imaging.resample import resample
 from napari_sparse_sr.sparse.learning import unit_rows

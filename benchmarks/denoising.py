@@ -10,7 +10,7 @@ from PIL import Image
 from skimage.restoration import denoise_nl_means
 
 import napari_sparse_sr as ssr
-from benchmarks.faces import print_table
+from benchmarks.tables import print_table
 from benchmarks.timing import best_times
 from napari_sparse_sr.imaging.metrics import psnr
 

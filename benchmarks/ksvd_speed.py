@@ -7,8 +7,8 @@ import numpy as np
 import spams
 from scipy.sparse import csc_array
 
-from benchmarks.faces import print_table
 from benchmarks.literature import luma
+from benchmarks.tables import print_table
 from benchmarks.timing import best_times
 from napari_sparse_sr.runtime.threads import single_threaded_blas, thread_count
 from napari_sparse_sr.sparse import ksvd, omp

@@ -10,9 +10,9 @@ import numpy as np
 import spams
 
 import napari_sparse_sr as ssr
-from benchmarks.faces import print_table
 from benchmarks.ksvd_speed import NONZEROS, spams_omp
 from benchmarks.literature import luma, pairs, score
+from benchmarks.tables import print_table
 from benchmarks.timing import best_times
 from napari_sparse_sr.runtime.threads import thread_count
 from napari_sparse_sr.sparse.learning import unit_rows

@@ -15,11 +15,3 @@ def load_faces(folder: Path) -> np.ndarray:
     """`(person, image, row, column)` grey levels."""
     paths = [[folder / f"s{who}" / f"{k}.pgm" for k in range(1, 11)] for who in range(1, 41)]
     return np.array([[Image.open(path) for path in own] for own in paths], np.float32)
-
-
-def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """Print a Markdown table, with floats to two decimals."""
-    print()
-    for row in itertools.chain([header, ["---"] * len(header)], rows):
-        cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print("|", " | ".join(cells), "|", flush=True)

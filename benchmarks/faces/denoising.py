@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.faces import GLOBAL, SCORED, print_table
+from benchmarks.faces import GLOBAL, SCORED
+from benchmarks.tables import print_table
 from napari_sparse_sr import denoise
 from napari_sparse_sr.imaging.metrics import psnr
 from napari_sparse_sr.models.denoiser import noise_gain

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.faces import print_table
+from benchmarks.tables import print_table
 from napari_sparse_sr import Degradation
 from napari_sparse_sr.sparse import Classifier, ksvd
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmarks.faces import GLOBAL, SCORED, TUNING, print_table
+from benchmarks.faces import GLOBAL, SCORED, TUNING
+from benchmarks.tables import print_table
 from napari_sparse_sr import Degradation, upscale
 from napari_sparse_sr.imaging.metrics import psnr
 from napari_sparse_sr.imaging.resample import resample

@@ -139,7 +139,7 @@ def _varied(stated: Degradation, shown_noise: float, random: np.random.Generator
         blur, psf = stated.blur * max(random.uniform(-0.8, 0.8), 0), None
     # Reducing keeps the samples' own noise, but blurring wipes it out.
     kept = 0.0 if blur > 0 or psf is not None else 1.0
-    added = shown_noise * math.sqrt((1 + random.random() ** 3) ** 2 - kept)
+    added = shown_noise * math.sqrt((1 + random.random() ** 8) ** 2 - kept)
     blur = min(math.hypot(blur, max(random.uniform(-1.2, 0.4), 0)), MOST_BLUR)
     excess = math.exp(random.uniform(-0.3, 0.5))
     noise = max(stated.noise * excess, added)
