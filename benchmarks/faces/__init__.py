@@ -1,7 +1,5 @@
 """The three experiments of Ye et al. on the ORL faces, which `customization_paper` runs."""
 
-import itertools
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
