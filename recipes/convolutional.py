@@ -43,7 +43,7 @@ RECIPES = {
 }
 #: The second runs: their steps and rate, and what changes about their pairs.
 FINISHES = {
-    ("general", 2): (70_000, 2e-3, {"soft_share": 0.16, "overexposed_share": 0.3}),
+    ("general", 2): (14_000, 1.2e-3, {"soft_share": 0.16}),
     ("general", 3): (6_000, 1.2e-3, {"soft_share": 0.4}),
     ("general", 4): (6_000, 1.2e-3, {"soft_share": 0.4}),
     ("clean-large", 2): (80_000, 1.2e-3, {"turned_share": 0.25}),

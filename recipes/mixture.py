@@ -77,8 +77,6 @@ class General:
     #: The share of truths that are soft themselves. A soft specimen looks like a blurred camera,
     #: so this sets how boldly the model sharpens.
     soft_share = 0.0
-    #: The share of synthetic scenes whose objects are cut off well below their peaks.
-    overexposed_share = 0.0
 
     def __init__(self, data: Path, scale: int, parts: tuple[str, ...] = ("training",)):
         self._kinds = {kind: public.images(data, kind, *parts) for kind in public.FOLDERS}
@@ -101,12 +99,9 @@ class General:
         if self.soft_share > 0 and camera.noise > 0 and random.random() < 0.8:
             camera = replace(camera, blur=0)  # soft and grainy is what most micrographs are
         low = camera.apply(high, scale, random)
-        ceiling = np.inf  # saturation clips what the sensor has already blurred
-        if (chance := random.random()) < 0.08:
-            ceiling = float(np.quantile(low, random.uniform(0.7, 0.99)))
-        elif kind == "scenes" and chance > 1 - self.overexposed_share:
-            ceiling = float(np.median(low) + np.ptp(low) * log_uniform(random, 0.05, 0.5))
-        low, high = np.minimum(low, ceiling), np.minimum(high, ceiling)
+        if random.random() < 0.08:  # saturation clips what the sensor has already blurred
+            ceiling = np.float32(np.quantile(low, random.uniform(0.7, 0.99)))
+            low, high = np.minimum(low, ceiling), np.minimum(high, ceiling)
         if random.random() < 0.04:
             stored = np.round(low.clip(0, 1) * 255).astype(np.uint8)
             jpeg = imagecodecs.jpeg8_encode(stored, level=int(random.integers(80, 97)))
