@@ -7,6 +7,7 @@ reading and writing the same files. A widget is timed from the click until its r
 
 import argparse
 import contextlib
+import gc
 import io
 import os
 import tempfile
@@ -93,8 +94,15 @@ def seconds(call: Callable[[], object]) -> float:
 def wait(is_over: Callable[[], bool]) -> None:
     loop, timer = QEventLoop(), QTimer()
     timer.timeout.connect(lambda: is_over() and loop.quit())
-    timer.start(5)
+    timer.start(100)  # seldom, since it takes time from the work and does not mark its end
     loop.exec()
+
+
+def settle() -> None:
+    """Start each interface alike: the window drawn, and freed memory gone back to the system."""
+    gc.collect()
+    settled = time.perf_counter() + 0.5
+    wait(lambda: time.perf_counter() > settled)
 
 
 def widget_seconds(
@@ -107,8 +115,7 @@ def widget_seconds(
     if hasattr(widget, "examples"):
         optics = widget.examples.optics
         optics.downsample.value, optics.measure.value = "bicubic", False
-    settled = time.perf_counter() + 0.5  # the input and the widget are drawn before a user clicks
-    wait(lambda: time.perf_counter() > settled)
+    settle()
     ends, show = [], widget.start
 
     def start(work: Any, done: Any) -> None:
@@ -126,6 +133,7 @@ def widget_seconds(
 
 def command_seconds(feature: Feature, names: dict, result: Any) -> float:
     words = [word.format(**names) for word in feature.command.split()]
+    settle()
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         start = time.perf_counter()
         assert cli.main([*words, "--quiet", "--overwrite"]) == 0
@@ -142,6 +150,7 @@ def measure(viewer: napari.Viewer, feature: Feature, image: np.ndarray, folder: 
     tifffile.imwrite(names["image"], image)
     times = []
     for _ in range(rounds):
+        settle()
         start = time.perf_counter()
         result = feature.function(image)
         own = time.perf_counter() - start

@@ -91,7 +91,7 @@ class ConvolutionalModel(Model):
     @property
     def tile_shape(self) -> tuple[int, int]:
         # A deep model's rim is wide, so it pays to have fewer tiles.
-        height, width = (256, 288) if self.stages <= 10 else (352, 576)
+        height, width = (256, 288) if self.stages <= 10 else (512, 384)
         return height, width - 2 * self.stages  # with its rim, a whole number of vectors
 
     def parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -18,7 +18,7 @@ from napari_sparse_sr.plugin.widgets.fields import Note, button, column, row
 from napari_sparse_sr.runtime.jit import COMPILING, is_compiling
 from napari_sparse_sr.runtime.progress import Cancelled, Update
 
-_POLL_MILLISECONDS = 5
+_POLL_MILLISECONDS = 10
 # Without a graphics card, every change on the screen takes a core from the work for a while.
 _SECONDS_BETWEEN_UPDATES = 0.5
 _BAR_STEPS = 1000
@@ -173,7 +173,10 @@ class Panel(QWidget):
     def show_updates(self, updates: list[Update]) -> None:
         last = updates[-1]
         self._shown_at = self.seconds
-        self._bar.native.setValue(_BAR_STEPS * last.done // max(last.total, 1))
+        bar = self._bar.native
+        bar.setUpdatesEnabled(False)  # or it paints the window at once, and the rest does so again
+        bar.setValue(_BAR_STEPS * last.done // max(last.total, 1))
+        bar.setUpdatesEnabled(True)
         if not self._running[0].is_ending:
             self.status.say(f"{last.message}…")
 
