@@ -28,24 +28,23 @@ def error_sums(result: np.ndarray, truth: np.ndarray, peak: float) -> tuple[floa
     """
     window = np.exp(-0.5 * ((np.arange(SSIM_SIDE) - SSIM_SIDE // 2) / 1.5) ** 2)
     # Variances are taken about one of the pixels, or a large offset would cancel them.
-    level = float(np.nan_to_num(truth.flat[np.isfinite(truth).argmax()], posinf=0, neginf=0))
-    planes = (np.subtract(plane, level, dtype=float, order="C") / peak for plane in (result, truth))
-    return _error_sums(*planes, level / peak, window / window.sum())
+    origin = float(np.nan_to_num(truth.flat[np.isfinite(truth).argmax()], posinf=0, neginf=0))
+    return _error_sums(result, truth, origin, peak, window / window.sum())
 
 
 @kernel
 def _error_sums(
-    result: np.ndarray, truth: np.ndarray, level: float, window: np.ndarray
+    result: np.ndarray, truth: np.ndarray, origin: float, peak: float, window: np.ndarray
 ) -> tuple[float, int, float, int]:
     # One streaming pass: whole-image filters would take far longer than the upscaling they score.
     height, width = truth.shape
-    inner = width - SSIM_SIDE + 1
+    inner, level = width - SSIM_SIDE + 1, origin / peak
     moments, means = np.empty((4, width)), np.empty((4, inner))
     ring = np.empty((SSIM_SIDE, 4, inner))
     squares, pixels, similarity, windows = 0.0, 0, 0.0, 0
     for y in range(height):
         for x in range(width):
-            a, b = result[y, x], truth[y, x]
+            a, b = (result[y, x] - origin) / peak, (truth[y, x] - origin) / peak
             moments[0, x], moments[1, x], moments[2, x] = a, b, a * b
             moments[3, x] = square = (a - b) ** 2
             if np.isfinite(square):

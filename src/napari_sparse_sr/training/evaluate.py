@@ -151,12 +151,13 @@ def _planes(
 
 
 def _peak(truths: list[np.ndarray], dtype: np.dtype, stated: float | None, title: str) -> float:
-    known = np.concatenate([truth[np.isfinite(truth)] for truth in truths])
-    if known.size == 0 or known.min() == known.max():
+    lowest = min(float(one.min(where=np.isfinite(one), initial=np.inf)) for one in truths)
+    highest = max(float(one.max(where=np.isfinite(one), initial=-np.inf)) for one in truths)
+    if lowest >= highest:
         raise ValueError(f"{title} is flat or not finite; give an image with visible structure.")
     if stated is not None:
         return number("peak", stated, 1e-300)
-    return 255.0 if dtype == np.uint8 else float(known.max()) - float(known.min())
+    return 255.0 if dtype == np.uint8 else highest - lowest
 
 
 def _measure(
