@@ -46,6 +46,8 @@ FINISHES = {
     ("general", 2): (14_000, 1.2e-3, {"soft_share": 0.16}),
     ("general", 3): (6_000, 1.2e-3, {"soft_share": 0.4}),
     ("general", 4): (6_000, 1.2e-3, {"soft_share": 0.4}),
+    ("clean", 3): (40_000, 2e-3, {"turned_share": 0.5}),
+    ("clean", 4): (40_000, 2e-3, {"turned_share": 0.6}),
     ("clean-large", 2): (80_000, 1.2e-3, {"turned_share": 0.25}),
     ("clean-large", 4): (110_000, 1.5e-3, {"turned_share": 0.6}),
 }
