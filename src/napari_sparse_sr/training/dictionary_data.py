@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_sparse_sr.models.dictionary import DictionaryModel
 from napari_sparse_sr.runtime.progress import Progress
+from napari_sparse_sr.sparse.learning import unit_rows
 from napari_sparse_sr.training.examples import Examples, TooLittleDataError
 from napari_sparse_sr.training.patches import Patches, sample_patches
 
@@ -61,6 +63,13 @@ def training_patches(
             "needed; give more images, or use fewer atoms."
         )
     return patches
+
+
+def wanted_patches(model: DictionaryModel, patches: Patches) -> np.ndarray:
+    """What the model's `z Dx` should be for each of `patches`."""
+    if model.target == "residual":
+        return patches.targets / max(model.contrast, 1e-6)
+    return unit_rows(patches.targets)
 
 
 def principal_axes(rows: np.ndarray, energy: float) -> tuple[np.ndarray, np.ndarray]:

@@ -12,12 +12,13 @@ from napari_sparse_sr.models.encoder import MOST_STAGES, Encoder
 from napari_sparse_sr.runtime.checks import number, whole_number
 from napari_sparse_sr.runtime.progress import Progress, report
 from napari_sparse_sr.runtime.threads import map_threads, single_threaded_blas
-from napari_sparse_sr.sparse.learning import batches, unit_rows
+from napari_sparse_sr.sparse.learning import batches
 from napari_sparse_sr.training.best import Best
 from napari_sparse_sr.training.dictionary_data import (
     principal_axes,
     quick_to_score,
     training_patches,
+    wanted_patches,
 )
 from napari_sparse_sr.training.examples import Examples
 from napari_sparse_sr.training.soap import Soap
@@ -66,10 +67,8 @@ def train_encoder(
         model = replace(model, spare_atoms=None)
     size, atoms = model.patch_size, len(model.low_atoms)
     patches = training_patches(examples, size, samples, atoms, model.target, random, progress)
-    if model.target == "residual":
-        targets, weights = patches.targets / max(model.contrast, 1e-6), patches.weights
-    else:
-        targets, weights = unit_rows(patches.targets), np.ones_like(patches.weights)
+    targets = wanted_patches(model, patches)
+    weights = patches.weights if model.target == "residual" else np.ones_like(patches.weights)
 
     with single_threaded_blas(), Best[DictionaryModel](examples, progress) as best:
         signals = model.signals(patches.features)

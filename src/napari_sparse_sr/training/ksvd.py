@@ -26,6 +26,7 @@ from napari_sparse_sr.training.dictionary_data import (
     principal_axes,
     quick_to_score,
     training_patches,
+    wanted_patches,
 )
 from napari_sparse_sr.training.encoder import train_encoder
 from napari_sparse_sr.training.examples import Examples, TooLittleDataError
@@ -222,10 +223,7 @@ def _with_high_atoms(
 ) -> DictionaryModel:
     """`model` with `Dx = Dx0 + (X'X + gamma I)^-1 X' (P - X Dx0)`, or its L1 counterpart."""
     is_residual, original = model.target == "residual", model.high_atoms
-    wanted = (
-        patches.targets / max(model.contrast, 1e-6) if is_residual else unit_rows(patches.targets)
-    )
-    targets = _weighted(wanted, patches)
+    targets = _weighted(wanted_patches(model, patches), patches)
     if strategy == "l1":
         high = l1_update(targets, codes, original, original, gamma * _L1_UNIT)
     else:
