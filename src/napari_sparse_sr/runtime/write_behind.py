@@ -1,4 +1,7 @@
-"""Keeping a long run of written files from filling the system's cache."""
+"""Keeping a long run of writes from filling the system's cache.
+
+The same memory then serves again. Fresh memory is slow to get, and is taken from other uses.
+"""
 
 import contextlib
 import os
@@ -7,13 +10,11 @@ from collections import deque
 from pathlib import Path
 
 _KEPT_FILES = 128
+_KEPT_BYTES = 32 << 20
 
 
 class WriteBehind:
-    """Sends each file to its disk at once, and forgets it once enough others have followed.
-
-    The same memory then serves again. Fresh memory is slow to get, and is taken from other uses.
-    """
+    """Sends each file to its disk at once, and forgets it once enough others have followed."""
 
     def __init__(self) -> None:
         self._recent: deque[Path] = deque()
@@ -24,6 +25,12 @@ class WriteBehind:
         _release(path)
         if len(self._recent) > _KEPT_FILES:
             _release(self._recent.popleft())
+
+
+def note_growth(path: Path, before: int, added: int) -> None:
+    """The same for one large file, of which `before` bytes had been written before these."""
+    if before // _KEPT_BYTES < (before + added) // _KEPT_BYTES:
+        _release(path)
 
 
 def _release(path: Path) -> None:

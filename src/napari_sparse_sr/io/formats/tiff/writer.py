@@ -23,6 +23,7 @@ from napari_sparse_sr.io.formats.stored import packed_strides
 from napari_sparse_sr.io.formats.table import OME_TIFF
 from napari_sparse_sr.io.formats.tiff import imagej, ome_xml
 from napari_sparse_sr.runtime.progress import Progress
+from napari_sparse_sr.runtime.write_behind import note_growth
 
 _MOST_CLASSIC_BYTES = 4_000_000_000
 
@@ -65,6 +66,7 @@ class _Tiles:
             offset = self._file.seek(0, 2)
             self._file.write(data)
             self.places[key.level][*key.plane, key.row, key.column] = offset, len(data)
+        note_growth(Path(self._file.name), offset, len(data))
 
     def get(self, key: Key) -> bytes:
         offset, size = self.places[key.level][*key.plane, key.row, key.column]
@@ -142,6 +144,7 @@ def write_plain_tiff(path: Path, image: Image, progress: Progress | None) -> Non
                 for run in np.ndindex(block.shape[:rank]):
                     file.seek(first + sum(map(operator.mul, run, strides)))
                     file.write(block[run].data)
+            note_growth(path, number * block.nbytes, block.nbytes)
 
         stream(image.pixels, windows, unpacked, deliver, progress)
 
