@@ -55,6 +55,7 @@ def planes(paths):
         "upscale in.tif out.ome.tif -m coupled --solver omp --overlap 1 --channels 1",
         "upscale in.tif out.ome.tif -m clean -m general --channels 1",
         "upscale in.tif out.ome.tif --channel-models clean bicubic general",
+        "upscale in.tif out.ome.tif -s 1 --deblur 0.8 --noise 2,0.5",
         "upscale in.tif out.ome.tif -s 2 --deblur 0.8 --noise 2,0.5",
         "upscale in.tif out.ome.tif -s 1 --na 1.3 --wavelength 0.5 --modality confocal",
         "denoise in.tif out.ome.tif --dictionary dct --sigma 2 --sigma 3 --sigma 4,1 --dtype int16",

@@ -126,7 +126,11 @@ def sibling(model: Model, scale: Scale, along: bool = False) -> Model | None:
     """
     if (model.scale, model.halos[0] > 0) == (scale, along):
         return model
-    return _stock_member(model.name, scale, "_along" * along) if is_stock(model) else None
+    return _stock_sibling(model.name, scale, along) if is_stock(model) else None
+
+
+def _stock_sibling(name: str, scale: Scale, along: bool) -> Model | None:
+    return _stock_member(name, scale, "_along" if along else "")
 
 
 def for_deblurred(model: Model) -> Model:
@@ -139,7 +143,7 @@ def is_stock(model: Model) -> bool:
     """Whether `model` is a stock model as it was shipped."""
     if model.name not in stock_files():
         return False
-    shipped = _stock_member(model.name, model.scale, "_along" * (model.halos[0] > 0))
+    shipped = _stock_sibling(model.name, model.scale, model.halos[0] > 0)
     return shipped is not None and (shipped is model or shipped.checksum == model.checksum)
 
 
