@@ -143,6 +143,23 @@ def test_a_crop_full_of_fibres_is_not_taken_for_blurred_noise():
     assert np.sqrt(measure_noise(crop).variance(crop.mean())) < 0.1 * crop.std()
 
 
+@pytest.mark.parametrize("sign", [1, -1], ids=["bright", "dark"])
+@pytest.mark.parametrize(("sigma", "density"), [(0.8, 0.05), (1, 0.1), (1.3, 0.02), (1.3, 0.1)])
+def test_crowded_spots_are_not_taken_for_blurred_noise(sigma, density, sign):
+    random = np.random.default_rng(0)
+    emitters = (random.random((256, 256)) < density) * random.gamma(4, 250, (256, 256))
+    light = 10 + ndimage.gaussian_filter(emitters, sigma)
+    light = light if sign > 0 else 1.2 * light.max() - light
+    noisy = 100 + 2 * counts(light) + 2 * normal(light.shape)
+    assert (ssr.denoise(noisy) - 100 - 2 * light).std() < 1.01 * (noisy - 2 * light).std()
+
+
+@pytest.mark.parametrize("sigma", [0.7, 1.2])
+def test_blurred_noise_on_an_empty_field_is_found(sigma):
+    light = np.full((256, 256), 50.0)
+    assert_found(light + ndimage.gaussian_filter(counts(light) - light, sigma), light, 0.1)
+
+
 def test_a_noise_free_specimen_has_next_to_none():
     assert np.sqrt(measure_noise(CELLS).variance(CELLS).mean()) < 0.002 * CELLS.max()
 

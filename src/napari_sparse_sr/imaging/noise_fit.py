@@ -22,6 +22,11 @@ _SHOT, _LINES = 6.0, 30.0
 _EVEN, _SOME_LEAD, _FAR_LEAD, _CLEAR_LEAD = 0.8, 0.35, 0.8, 250.0
 # Noise more correlated than this is as smooth as a specimen.
 _WIDE = 0.72
+# Spots under a lens are more correlated than this. They are suspected from this skewness for each
+# deviation of the noise that the image spans, and dark ones from this skewness alone.
+_SPOTS, _BRIGHT_SKEW, _DARK_SKEW = 0.6, 0.09, -0.25
+# From this correlation and skewness, they stand apart and are spots whatever else shows.
+_SHARP_SPOTS, _LONE_SKEW = 0.5, 1.1
 _FINE = DOWN + ACROSS >= 4
 
 
@@ -37,6 +42,8 @@ class Fit(NamedTuple):
     textured: np.ndarray
     #: The noise's spectrum at the darkest level, and its slope.
     noises: np.ndarray
+    #: The share of the noise that is a colour camera's.
+    mosaic: float
 
 
 class _Shape(NamedTuple):
@@ -44,6 +51,7 @@ class _Shape(NamedTuple):
 
     spectrum: np.ndarray
     correlation: float
+    is_mosaic: bool = False
 
 
 def _shape(alike: np.ndarray) -> _Shape:
@@ -60,7 +68,7 @@ def _interpolated(weights: np.ndarray) -> _Shape:
     """One colour of a Bayer mosaic, filled in with these 3x3 `weights`."""
     padded = np.pad(weights, (0, SIDE))
     alike = np.tensordot(sliding_window_view(padded, (3, 3))[:SIDE, :SIDE], weights)
-    return _shape(alike / alike[0, 0])
+    return _shape(alike / alike[0, 0])._replace(is_mosaic=True)
 
 
 _APART = np.arange(SIDE)
@@ -97,7 +105,7 @@ def fit_noise(floors: Floors) -> Fit:
     shapes, stripes = _ANY, _STRIPES
     best = problem.solve(shapes, stripes, True)
     white = rival.solve(_WHITE, stripes, True)
-    if not _is_blurred(best, white, floors):
+    if not _is_blurred(best, white, floors) or _is_crowd_of_spots(best, floors):
         best, shapes, problem = white, _WHITE, rival
     if (plain := problem.solve(shapes, [], True)).cost < best.cost + _LINES:
         best, stripes = plain, []
@@ -123,6 +131,22 @@ def _is_blurred(fit: Fit, white: Fit, floors: Floors) -> bool:
         return False
     even = _share_within((power / expected).mean(axis=1), 0.6, 1.45)
     return even > _EVEN or lead * even**2 > _CLEAR_LEAD
+
+
+def _is_crowd_of_spots(fit: Fit, floors: Floors) -> bool:
+    """Whether the blurred noise could as well be the specimen, which must not be erased.
+
+    Crowded spots have the spectrum of blurred photons. But they are lopsided, and they make up
+    most of the image's contrast, where noise would lie on something else.
+    """
+    skew = float(np.median(floors.skews))
+    if fit.correlation > _SHARP_SPOTS and skew > _LONE_SKEW:
+        return True
+    if fit.correlation <= _SPOTS or fit.mosaic > 0.5:
+        return False
+    deviation = (fit.base + fit.slope * max(floors.mean - floors.darkest, 0)) ** 0.5
+    span = np.quantile(floors.means, 0.995) - floors.darkest
+    return not _DARK_SKEW < skew < _BRIGHT_SKEW * span / deviation
 
 
 def _share_within(values: np.ndarray, least: float, most: float) -> float:
@@ -165,14 +189,16 @@ class _Problem:
             for values in (own @ noises, self._free @ rest)
         )
         typical = own * np.where(grows, self._typical, 1)
+        shares = typical / (typical.sum() or 1)
         return Fit(
             base=own[~grows].sum(),
             slope=own[grows].sum(),
-            correlation=typical @ [part.correlation for part in parts] / (typical.sum() or 1),
+            correlation=shares @ [part.correlation for part in parts],
             cost=self._target @ self._target - found @ aims,
             spectra=(noise + texture) / self._weights,
             textured=texture / (noise + texture),
             noises=np.array([own * ~grows, own * grows]) @ spectra,
+            mosaic=shares @ [part.is_mosaic for part in parts],
         )
 
 

@@ -38,9 +38,10 @@ class Floors(NamedTuple):
     #: The darkest block's mean, and that of all blocks.
     darkest: float
     mean: float
-    #: Each block's squared coefficients, and its mean.
+    #: Each block's squared coefficients, its mean and its skewness.
     power: np.ndarray
     means: np.ndarray
+    skews: np.ndarray
     #: For each spectrum: the mean of its blocks, how many independent ones there were, and
     #: whether clipping may have lowered it by an unknown amount.
     levels: np.ndarray
@@ -89,7 +90,7 @@ def noise_floors(tiles: list[np.ndarray]) -> Floors | None:
     bins = _members(np.digitize(blocks.means, edges), math.ceil(2 * _FEWEST / share))
     rows = [_floor(_Blocks(*(values[own] for values in blocks)), share) for own in bins]
     mean = blocks.means.clip(darkest, brightest).mean()
-    return Floors(origin, unit, darkest, mean, *blocks[:2], *map(np.array, zip(*rows, strict=True)))
+    return Floors(origin, unit, darkest, mean, *blocks[:3], *map(np.array, zip(*rows, strict=True)))
 
 
 def _columns(tiles: list[np.ndarray]) -> tuple[np.ndarray, float]:
