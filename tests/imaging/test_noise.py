@@ -51,6 +51,13 @@ def test_photon_counts_have_a_gain_of_one(photons):
     assert found.gain == pytest.approx(1, rel=0.12)
 
 
+@pytest.mark.parametrize("hot", [1000, 60_000])
+def test_a_few_hot_pixels_do_not_hide_the_gain(hot):
+    image = counts(4 * CELLS) + 100
+    image[50::90, 50::90] = hot
+    assert measure_noise(image).gain == pytest.approx(1, rel=0.12)
+
+
 def test_read_noise_and_gain_are_told_apart():
     ramp = np.tile(np.linspace(0, 500, 600), (600, 1))
     found = measure_noise(100 + 2 * counts(ramp) + 6 * normal(ramp.shape))

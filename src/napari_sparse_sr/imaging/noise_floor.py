@@ -16,6 +16,7 @@ _AREA = SIDE**2
 _BLOCKS, _LEVELS = 4096, 8
 _FEWEST = 12  # independent blocks to a spectrum
 _LONE_PHOTONS = 4  # blocks with no more than these can be the same by chance
+_HOT = 10  # times the range of a usual block
 _SPIKY = 0.5  # the skewness of four photons a pixel
 
 _steps = np.arange(SIDE)
@@ -70,6 +71,7 @@ def noise_floors(tiles: list[np.ndarray]) -> Floors | None:
     usable &= ~_is_repeat(pixels, lows)
     if not usable.any():
         return None
+    usable[usable] = ~_is_hot(pixels, np.flatnonzero(usable), lows, highs)
     ends = lows[usable].min(), highs[usable].max()
     at_ends = np.array([(pixels == end).sum(axis=0, dtype=np.uint8) for end in ends]).T / _AREA
     usable &= at_ends[:, 1] <= 0.25
@@ -109,6 +111,15 @@ def _is_repeat(pixels: np.ndarray, lows: np.ndarray) -> np.ndarray:
     repeats = (pixels != lows).sum(axis=0) > _LONE_PHOTONS
     repeats[np.unique(whole, return_index=True)[1]] = False
     return repeats
+
+
+def _is_hot(pixels: np.ndarray, at: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """Whether one or two pixels tower over each block `at`. Its level would be far too high."""
+    spans = np.subtract(highs[at], lows[at], dtype=float)
+    hot = spans > _HOT * np.median(spans)
+    third = np.partition(pixels[:, at[hot]], -3, axis=0)[-3]
+    hot[hot] = np.subtract(third, lows[at[hot]], dtype=float) < spans[hot] / _HOT
+    return hot
 
 
 def _has_grain(pixels: np.ndarray) -> np.ndarray:
