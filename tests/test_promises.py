@@ -90,7 +90,9 @@ def assert_close(actual, expected, span, tolerance=2e-5):
 class TestSameKindOutAsIn:
     @pytest.mark.parametrize("dtype", DTYPES)
     def test_type_is_kept_and_input_untouched(self, run, dtype):
-        image = (run.picture(20, 23) * 110 + 10).round().astype(dtype)
+        # Deblurring does not clip what leaves the type's range; test_deblur.py has that case.
+        span, lowest = (70, 30) if "deblur" in run.options else (110, 10)
+        image = (run.picture(20, 23) * span + lowest).round().astype(dtype)
         image.flags.writeable = False
         result = run(image, noise=2, **{} if run.scales else {"dtype": dtype})
         exact = run(image.astype(float), noise=2)

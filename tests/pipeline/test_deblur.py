@@ -168,3 +168,29 @@ def test_a_blur_that_makes_no_sense_gets_one_sentence(deblur, words):
 
 def test_no_blur_changes_nothing():
     np.testing.assert_array_equal(ssr.upscale(LOW, 2, deblur=0), ssr.upscale(LOW, 2))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "peak", "ground"), [("u1", 200, 10), ("u2", 200, 1), ("i1", 90, 20)]
+)
+@pytest.mark.parametrize("scale", [1, 2])
+def test_spots_keep_their_light_where_they_outgrow_the_type(dtype, peak, ground, scale):
+    points = np.zeros((72, 72))
+    points[18::36, 18::36] = peak * 8 * np.pi
+    image = np.random.default_rng(0).poisson(ndimage.gaussian_filter(points, 2) + ground)
+    image = image.astype(dtype)
+    result, exact = (ssr.upscale(image, scale, deblur=2, dtype=one) for one in (None, "f4"))
+    limits, near = np.iinfo(dtype), ndimage.maximum_filter(points, 21) > 0
+    near = near.repeat(scale, 0).repeat(scale, 1)
+    flux, true, clipped = (
+        one[near].mean() - ground for one in (result, exact, exact.clip(limits.min, limits.max))
+    )
+    assert abs(clipped / true - 1) > 0.05
+    assert (result.dtype, flux) == (image.dtype, pytest.approx(true, rel=0.02))
+    tiled = ssr.upscale(image, scale, deblur=2, tile=20)
+    assert np.abs(tiled.astype(int) - result).max() <= 1
+
+
+def test_a_dark_stack_of_counts_keeps_its_light(beads):
+    counts = np.random.default_rng(0).poisson(beads[0] + 0.1).astype(np.uint16)
+    assert ssr.upscale(counts, 1, deblur=OPTICS).mean() == pytest.approx(counts.mean(), rel=0.02)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from napari_sparse_sr.arrays.names import MOST_CHANNELS, assumed_axes, named_axes
+from napari_sparse_sr.arrays.names import MOST_CHANNELS, assumed_axes, is_xarray, named_axes
 
 
 @dataclass(frozen=True)
@@ -19,15 +19,15 @@ class Layout:
         The plane's two axes, ascending.
     rgb : bool
         Whether the last axis is RGB or RGBA.
-    channel : int or None
-        The axis whose planes may differ in their noise and optics: that of the channels, or
-        without names a short one.
+    unlike : tuple of int
+        The axes whose planes may differ in their noise: that of the channels, or without names
+        every short one.
     """
 
     shape: tuple[int, ...]
     axes: tuple[int, int]
     rgb: bool
-    channel: int | None = None
+    unlike: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -57,7 +57,22 @@ class Layout:
         channels = [axis for axis in stacking if letters[axis] in "cs"]
         if not (channels or names or rgb):
             channels = [axis for axis in stacking if 1 < shape[axis] <= MOST_CHANNELS]
-        return cls(shape, (first, second), rgb, channels[-1] if channels else None)
+        return cls(shape, (first, second), rgb, tuple(channels))
+
+    @property
+    def channel(self) -> int | None:
+        """The axis of the channels, as far as is known: the last of the `unlike` ones."""
+        return self.unlike[-1] if self.unlike else None
+
+    @property
+    def channel_count(self) -> int:
+        """How many channels or colours there are."""
+        return self.colours if self.channel is None else self.shape[self.channel]
+
+    @property
+    def unlike_shape(self) -> tuple[int, ...]:
+        """The lengths of the `unlike` axes; without any, the number of colours."""
+        return tuple(self.shape[axis] for axis in self.unlike) or (self.colours,)
 
     @property
     def grid(self) -> tuple[int, ...]:
@@ -95,8 +110,11 @@ def layout_of(image: Any, rgb: bool | None = None, axes: Any = None) -> Layout:
 
 
 def axis_numbers(image: Any, axes: Any, counts: tuple[int, ...], name: str = "axes") -> list[int]:
-    """As many different axes of `image` as one of `counts`, from their numbers or letters."""
+    """As many different axes of `image` as one of `counts`, by number, letter or xarray's name."""
     letters = named_axes(image) or assumed_axes(image.shape, image.dtype)
+    if is_xarray(image) and isinstance(axes, tuple | list):
+        named = {dim: at for at, dim in enumerate(image.dims) if isinstance(dim, str)}
+        axes = [named.get(one, one) if isinstance(one, str) else one for one in axes]
     return _numbers(letters, axes, counts, name)
 
 
@@ -112,4 +130,5 @@ def _numbers(letters: str, axes: Any, counts: tuple[int, ...], name: str) -> lis
         if len(set(found)) == len(axes):
             return found
     wanted, given = ("an axis", axes[0]) if counts == (1,) else ("two different axes", axes)
-    raise ValueError(f"{name} must be {wanted} of this {rank}-D image, not {given!r}.")
+    listed = ", ".join(letter if letter != "q" else str(at) for at, letter in enumerate(letters))
+    raise ValueError(f"{name} must be {wanted} of this {rank}-D image ({listed}), not {given!r}.")

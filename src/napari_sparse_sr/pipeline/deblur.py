@@ -14,7 +14,7 @@ from napari_sparse_sr.imaging.optics import Optics, spacing_of
 from napari_sparse_sr.imaging.resample import scaled_length
 from napari_sparse_sr.models.library import for_deblurred
 from napari_sparse_sr.pipeline.deblur_filters import Blur
-from napari_sparse_sr.pipeline.deblur_steps import Deblur, Narrow
+from napari_sparse_sr.pipeline.deblur_steps import Contain, Deblur, Narrow
 from napari_sparse_sr.pipeline.steps import Enlarge, Step
 from napari_sparse_sr.runtime.checks import number
 
@@ -47,6 +47,7 @@ def with_deblurring(
     layout: Layout,
     depth: int | None,
     scales: tuple[float, ...],
+    is_type_kept: bool,
 ) -> list[Step]:
     """`enlarging`, with the steps that remove the blur from a denoised image."""
     blurs, stated = _blurs(deblur, image, layout, depth)
@@ -60,6 +61,8 @@ def with_deblurring(
         steps.insert(after + 1, Narrow(axial, scaled_length(length, scales[0])))
     elif enlarging and isinstance(first := enlarging[0], Enlarge):
         steps[1] = replace(first, model=for_deblurred(first.model))
+    if is_type_kept and image.dtype.kind != "f":
+        steps.append(Contain(blurs, scaled_length(length, scales[0]), scales, image.dtype))
     return steps
 
 
@@ -69,8 +72,7 @@ def _blurs(
     """One blur for all channels or one for each, and `deblur` as JSON data."""
     letters = named_axes(image) or "q" * len(layout.shape)
     if each := _optics(deblur, image):
-        count = layout.colours if layout.channel is None else layout.shape[layout.channel]
-        if len(each) not in (1, count):
+        if len(each) not in (1, count := layout.channel_count):
             raise ValueError(f"The image has {count} channels; give one Optics, or one for each.")
         if any(letters[axis] not in "yxq" for axis in layout.axes):
             raise ValueError("Optics describe the plane of y and x; give sigmas for another one.")

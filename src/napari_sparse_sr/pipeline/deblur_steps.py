@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
+from napari_sparse_sr.arrays.pixels import value_limits
 from napari_sparse_sr.arrays.windows import Window, grown, within
 from napari_sparse_sr.imaging.resample import mirrored
 from napari_sparse_sr.pipeline.deblur_filters import NEAR, Blur
@@ -30,6 +31,9 @@ _RELAXATION = 1.8
 _ALONE, _CROWDED = 0.25, 0.4
 # A dark detail on a bright ground may deepen by this many times its contrast.
 _HEADROOM = 2.0
+# Clipped light moves up to this many widths of the blur, and a pixel's to no more than this many
+# times the room around it.
+_SPILL, _MOST_SHARE = 1.0, 30.0
 _SLAB = 1 << 16  # pixels that stay in the cache
 
 
@@ -164,6 +168,36 @@ class Narrow(_Sharpening):
             change = _filled_in(values - lowest, prior, unseen.__matmul__, _AXIAL.rounds)
             sharp[:, start : start + width] += (trust * change)[kept]
         return sharp.reshape(-1, *pixels.shape[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Contain(_Sharpening):
+    """Keeps sums where sharpening has left an integer type's range, which clipping would not.
+
+    What lies beyond a limit goes to the pixels within the blur, as each has room for it.
+    """
+
+    #: Output pixels for each of the blur's.
+    zoom: tuple[float, ...]
+    dtype: np.dtype
+
+    def _halos(self, blur: Blur) -> np.ndarray:
+        return 2 * np.ceil(np.multiply(blur.reach(_SPILL), self.zoom)).astype(int)
+
+    def _sharpen(self, pixels: np.ndarray, planes: range, blur: Blur, channel: Channel) -> Any:
+        radii = self._halos(blur) // 2
+
+        def around(values: np.ndarray) -> np.ndarray:
+            return ndimage.gaussian_filter(values, radii / 2.5, radius=radii.tolist())
+
+        lowest, highest = value_limits(self.dtype, pixels.dtype)
+        result = inside = pixels.clip(lowest, highest)
+        for limit, beyond in ((lowest, np.minimum), (highest, np.maximum)):
+            if (excess := beyond(pixels, limit) - limit).any():
+                room = np.abs(limit - inside)
+                shares = excess / np.maximum(around(room), np.abs(excess) / _MOST_SHARE + 1e-9)
+                result = result + room * around(shares)
+        return result[planes.start : planes.stop]
 
 
 def _filled_in(

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from napari_sparse_sr.arrays.axes import layout_of
 from napari_sparse_sr.arrays.image import Image
-from napari_sparse_sr.arrays.pixels import as_image
+from napari_sparse_sr.arrays.pixels import as_image, real_dtype
 from napari_sparse_sr.models.library import DEFAULT_DENOISER, DEFAULT_MODEL, ModelLike, sibling
 from napari_sparse_sr.pipeline.chain import Chain
 from napari_sparse_sr.pipeline.denoise import checked_strength, given_name, load_denoiser, noises_of
@@ -182,7 +182,8 @@ def plan(
 
         if depth is None and (blurred := blur_depth(deblur, image, layout)) is not None:
             layout, depth = with_depth(image, layout, blurred), blurred
-        steps = with_deblurring(steps, deblur, image, layout, depth, scales)
+        kept = dtype is None or np.can_cast(real_dtype(dtype, "The result"), image.dtype, "equiv")
+        steps = with_deblurring(steps, deblur, image, layout, depth, scales, kept)
     # Sharpening would amplify any noise that is left.
     is_sharpened = any(step.needs_noise for step in steps)
     if strength or is_sharpened:
