@@ -42,6 +42,20 @@ def test_a_few_gaps_do_not_matter():
     assert resolution(image) == pytest.approx(4, rel=0.15)
 
 
+def test_padding_and_hot_pixels_are_no_signal():
+    image = imaged(FIBRES, 4, 20)
+    expected = ssr.assess(image).signal_to_noise
+    image[:, :2], image[50::200, 50::200] = 0, 60_000
+    assert ssr.assess(image).signal_to_noise == pytest.approx(expected, rel=0.1)
+
+
+def test_a_few_bright_beads_are_not_limited_by_noise():
+    points = np.zeros((512, 512))
+    points[60::200, 60::200] = 1
+    image = np.random.default_rng(0).poisson(50_000 * ndimage.gaussian_filter(points, 1) + 5)
+    assert "denoise" not in ssr.assess(image).options
+
+
 def test_an_xarray_gives_its_z_step():
     xarray = pytest.importorskip("xarray")
     steps = {"z": 0.4, "y": 0.1, "x": 0.1}

@@ -45,3 +45,9 @@ def test_a_long_plane_is_binned():
     assert mask.shape == (64, 101)
     assert mask[30, 68]
     assert not mask[:, :50].any()
+
+
+def test_each_plane_of_a_short_stack_is_judged_by_its_own_noise():
+    stack = np.random.default_rng(0).normal(0, np.array([1, 5, 30])[:, None, None], (3, 96, 96))
+    medians = np.median(contrast_to_noise(stack, False, (1, 2), 512), axis=(1, 2))
+    assert medians == pytest.approx([1] * 3, abs=0.25)

@@ -83,6 +83,32 @@ def test_a_short_stack_takes_its_own_measured_noise_along_its_planes():
     assert np.abs(result - ssr.denoise(stack, along=0)).mean() < 1
 
 
+@pytest.mark.parametrize("along", [None, 1])
+def test_each_short_unnamed_axis_may_hold_the_channels(along):
+    sigmas = np.array([20, 2])[:, None, None, None]
+    stack = np.random.default_rng(0).normal(0, sigmas, (2, 3, 48, 48))
+    for sigma in (None, ssr.measure_noise(stack)):
+        left = ssr.denoise(stack, sigma, along=along).std(axis=(2, 3), keepdims=True)
+        assert (left < 0.2 * sigmas).all()
+    by_last = ssr.denoise(stack.swapaxes(0, 1), [20, 0])
+    assert by_last[:, 0].std() < 4
+    np.testing.assert_array_equal(by_last[:, 1], stack[1])
+
+
+@pytest.mark.parametrize("distinct", [1, 3])
+def test_a_frame_that_was_saved_twice_counts_once(distinct):
+    frames = np.random.default_rng(0).normal(CLEAN[:48, :48], 20, (distinct, 48, 48))
+    expected = ssr.denoise(frames, 20, along=0).repeat(2, 0)
+    np.testing.assert_allclose(ssr.denoise(frames.repeat(2, 0), 20, along=0), expected, atol=0.01)
+
+
+def test_along_takes_an_xarrays_own_name_and_lists_the_axes_otherwise():
+    movie = pytest.importorskip("xarray").DataArray(NOISY.reshape(4, 32, -1), dims=["time", *"yx"])
+    assert ssr.denoise(movie, 20, along="time").equals(ssr.denoise(movie, 20, along=0))
+    with pytest.raises(ValueError, match=r"\(t, y, x\), not 'z'"):
+        ssr.denoise(movie, along="z")
+
+
 def test_integers_keep_faint_means():
     faint = np.full((60, 60), 0.2)
     assert ssr.denoise(faint, 0, dtype=np.uint8).mean() == pytest.approx(0.2, rel=0.01)

@@ -64,6 +64,17 @@ def test_what_moves_between_repeats_is_left_out():
     assert gaps.mean() < 0.1
 
 
+def test_a_frame_that_was_saved_twice_is_not_its_own_reference():
+    def references(stack):
+        how = Layout.of(stack.shape), None, 10**6, np.random.default_rng(0)
+        return [(one.reference, one.doubt) for one in repeated_frames(stack, 0, *how)]
+
+    frames = np.array([shot(CLEAN[:96, :96], seed) for seed in range(3)])
+    np.testing.assert_equal(references(frames.repeat(2, 0)), references(frames))
+    with pytest.raises(ValueError, match="copies"):
+        references(frames[[0, 0]])
+
+
 def test_noisy_images_alone_do_no_harm_and_the_gain_is_called_an_estimate():
     outcome = customization("denoiser", low_res=[shot(CLEAN, 0)], steps=30)
     assert gain(outcome.model, shot) > -0.1

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from napari_sparse_sr.arrays.axes import layout_of
 from napari_sparse_sr.arrays.names import named_axes
 from napari_sparse_sr.arrays.pixels import as_image
 from napari_sparse_sr.imaging.noise import Noise, noise_of
+from napari_sparse_sr.imaging.noise_floor import noise_floors
 from napari_sparse_sr.imaging.noise_sample import sample_channels
 from napari_sparse_sr.imaging.optics import Optics, spacing_of
 from napari_sparse_sr.imaging.resolution import NYQUIST, resolution_of
@@ -19,6 +21,8 @@ from napari_sparse_sr.models.base import MOST_SCALE
 _NOISY, _OVERSAMPLED = 25.0, 1.4
 _COARSE = 1.5
 _BIN = 4
+# The median of a bin stands clear of the background from this many deviations of one pixel.
+_CLEAR = 3.0
 
 
 @dataclass(frozen=True)
@@ -79,9 +83,8 @@ def assess(image: Any, *, rgb: bool | None = None, axes: Any = None) -> Assessme
     Noise limits this image: remove noise. {'scale': 1, 'denoise': 1.0}
     """
     image = as_image(image)
-    channels = [
-        [tile for tiles in planes for tile in tiles] for planes in sample_channels(image, rgb, axes)
-    ]
+    sample = sample_channels(image, layout_of(image, rgb, axes))
+    channels = [[tile for tiles in planes for tile in tiles] for planes in sample]
     noises = tuple(noise_of(tiles)[0] for tiles in channels)
     ratios = list(map(_signal_to_noise, channels, noises))
     widths = list(map(resolution_of, channels, noises))
@@ -142,13 +145,19 @@ def _optics(image: Any, count: int) -> Optics | tuple[Optics, ...] | None:
 
 
 def _signal_to_noise(tiles: list[np.ndarray], noise: Noise) -> float:
-    if noise.is_zero:
+    if noise.is_zero or (floors := noise_floors(tiles)) is None:
         return math.inf
-    means = []
+    squares = []
     for tile in tiles:
         height, width = (length // _BIN for length in tile.shape)
         pixels = tile[: height * _BIN, : width * _BIN]
-        means.append(pixels.reshape(height, _BIN, width, _BIN).mean(axis=(1, 3), dtype=float))
-    dark, bright = np.nanquantile(means, [0.01, 0.995])
+        squares.append(pixels.reshape(height, _BIN, width, _BIN).swapaxes(1, 2))
+    bins = np.reshape(squares, (-1, _BIN**2))
+    means = bins.mean(axis=1, dtype=float)
+    dark = floors.origin + floors.unit * floors.darkest  # padding does not count there
+    # A few beads are too rare for a quantile of all the bins. Medians leave out hot pixels.
+    medians = np.median(bins, axis=1)
+    clear = medians[medians > dark + _CLEAR * math.sqrt(noise.variance(dark))]
+    bright = max(np.nanquantile(means, 0.995), np.quantile(clear, 0.9) if len(clear) else dark)
     deviation = math.sqrt(noise.variance((dark + bright) / 2))
     return float(bright - dark) / deviation if deviation else math.inf

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_sparse_sr.arrays.axes import Layout, layout_of
+from napari_sparse_sr.arrays.pixels import as_image
 from napari_sparse_sr.imaging.noise_sample import sample_channels
 from napari_sparse_sr.runtime.checks import number
 from napari_sparse_sr.runtime.threads import single_threaded_blas
@@ -86,9 +88,10 @@ def measure_noise(
     Returns
     -------
     Noise or tuple of Noise
-        A tuple for colours or channels; an unnamed axis of up to 8 planes may hold channels. One
-        image cannot tell a camera's offset from background light, so `offset` is the darkest
-        level seen and `read` is all the noise there. Planes under 8 pixels wide count as clean.
+        A tuple for colours or channels; every unnamed axis of up to 8 planes may hold channels, and
+        the last one runs fastest. One image cannot tell a camera's offset from background light,
+        so `offset` is the darkest level seen and `read` is all the noise there. Planes under 8
+        pixels wide count as clean.
 
     Examples
     --------
@@ -96,19 +99,20 @@ def measure_noise(
     >>> round(measure_noise(2 * photons + 100).gain)
     2
     """
-    each = channel_noises(image, rgb, axes)
+    image = as_image(image)
+    each = channel_noises(image, layout_of(image, rgb, axes))
     return each if len(each) > 1 else each[0]
 
 
-def channel_noises(image: Any, rgb: bool | None = None, axes: Any = None) -> tuple[Noise, ...]:
-    """One `Noise` for each colour, or each channel (`Layout.channel`); otherwise one in all."""
-    channels = sample_channels(image, rgb, axes)
+def channel_noises(image: Any, layout: Layout | None = None) -> tuple[Noise, ...]:
+    """One `Noise` for each colour, or each place along `Layout.unlike`; else one in all."""
+    channels = sample_channels(image, layout)
     return tuple(noise_of([t for tiles in planes for t in tiles])[0] for planes in channels)
 
 
-def shared_noise(image: Any, rgb: bool | None = None, axes: Any = None) -> Noise:
+def shared_noise(image: Any) -> Noise:
     """One `Noise` for all of `image`. Where its channels differ, the quieter ones count most."""
-    channels = sample_channels(image, rgb, axes)
+    channels = sample_channels(image)
     return noise_of([tile for planes in channels for tiles in planes for tile in tiles])[0]
 
 

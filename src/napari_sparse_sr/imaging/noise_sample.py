@@ -7,7 +7,6 @@ import numpy as np
 
 from napari_sparse_sr.arrays.axes import Layout, layout_of
 from napari_sparse_sr.arrays.names import is_xarray
-from napari_sparse_sr.arrays.pixels import as_image
 from napari_sparse_sr.arrays.reading import local
 from napari_sparse_sr.imaging.gaps import HUGE, missing
 
@@ -17,26 +16,26 @@ _SIDE, _MOST_TILES, _MOST_PLANES = 256, 24, 12
 Tiles = list[np.ndarray]
 
 
-def sample_channels(image: Any, rgb: bool | None = None, axes: Any = None) -> list[list[Tiles]]:
+def sample_channels(image: Any, layout: Layout | None = None) -> list[list[Tiles]]:
     """For each channel or colour, evenly spread tiles of evenly spread planes.
 
     A channel gives the same tiles as its pixels would by themselves.
     """
-    image = as_image(image)
-    layout = layout_of(image, rgb, axes)
+    layout = layout or layout_of(image)
     pixels = local(image.data if is_xarray(image) else image)
     if layout.channel is None:
-        planes = _planes(pixels, layout)
+        planes = _planes(pixels, layout, {})
         return [[[t[..., at] for t in tiles] for tiles in planes] for at in range(layout.colours)]
-    each = (_planes(pixels, layout, at) for at in range(layout.shape[layout.channel]))
+    places = (dict(zip(layout.unlike, at, strict=True)) for at in np.ndindex(layout.unlike_shape))
+    each = (_planes(pixels, layout, place) for place in places)
     return [[[tile[..., 0] for tile in tiles] for tiles in planes] for planes in each]
 
 
-def _planes(pixels: Any, layout: Layout, channel: int = 0) -> list[Tiles]:
+def _planes(pixels: Any, layout: Layout, channel: dict[int, int]) -> list[Tiles]:
     """The tiles of one channel, with a last axis for colour, and NaN where there is no data."""
-    stack = [1 if axis == layout.channel else length for axis, length in enumerate(layout.grid)]
+    stack = [1 if axis in channel else length for axis, length in enumerate(layout.grid)]
     indices = [
-        tuple(channel if axis == layout.channel else at for axis, at in enumerate(index))
+        tuple(channel.get(axis, at) for axis, at in enumerate(index))
         for index in _spread(layout.with_plane(tuple(stack), 1, 1), _MOST_PLANES)
     ]
     counts = tuple(math.ceil(length / _SIDE) for length in layout.plane)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_sparse_sr.arrays.axes import layout_of
+from napari_sparse_sr.arrays.pixels import as_image
 from napari_sparse_sr.imaging.noise import noise_of
 from napari_sparse_sr.imaging.noise_sample import Tiles, sample_channels
 
@@ -57,6 +59,7 @@ def sample_planes(image: Any, rgb: bool | None, axes: Any) -> list[np.ndarray]:
 
 
 def _planes(image: Any, rgb: bool | None, axes: Any) -> list[Tiles]:
-    channels = sample_channels(image, rgb, axes)
+    image = as_image(image)
+    channels = sample_channels(image, layout_of(image, rgb, axes))
     step = -(-len(channels[0]) // max(1, _MOST_PLANES // len(channels)))
     return [tiles for planes in channels for tiles in planes[::step]]

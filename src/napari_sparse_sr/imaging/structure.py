@@ -34,11 +34,16 @@ def contrast_to_noise(
             edges = np.arange(count + 1) * length // count
             image = np.add.reduceat(image, edges[:-1], axis, np.float32)
             np.moveaxis(image, axis, -1)[...] /= np.diff(edges)
-    noises, planes = channel_noises(image, rgb, layout.axes), layout.stacked(image)
+    layout = Layout.of(image.shape, rgb, axes)
+    stacking = [axis for axis in range(len(layout.grid)) if axis not in layout.axes]
+    shape = [layout.shape[axis] for axis in layout.unlike]
+    noises = np.array(channel_noises(image, layout), object).reshape(*shape, layout.colours)
+    planes = layout.stacked(image)
     result = np.empty(image.shape[: len(layout.grid)], np.float32)
 
     def work(index: tuple[int, ...]) -> None:
-        colours = [_contrast(planes[index][..., at], noise) for at, noise in enumerate(noises)]
+        own = noises[tuple(index[stacking.index(axis)] for axis in layout.unlike)]
+        colours = [_contrast(planes[index][..., at], noise) for at, noise in enumerate(own)]
         layout.plane_last(result)[index] = np.maximum.reduce(colours)
 
     map_threads(work, list(np.ndindex(planes.shape[:-3])), progress, "Finding structure")

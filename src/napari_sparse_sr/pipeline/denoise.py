@@ -1,5 +1,6 @@
 """`denoise`: a model of scale one, on the tiling path of `upscale`."""
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -169,19 +170,22 @@ def load_denoiser(model: ModelLike, along: bool = False) -> Model:
 
 def noises_of(image: Any, given: Any, layout: Layout) -> tuple["Noise", ...]:
     """One noise for all of `image`, or one for each channel: as `given`, or else measured."""
-    from napari_sparse_sr.imaging.noise import Noise, channel_noises, shared_noise
+    from napari_sparse_sr.imaging.noise import Noise, channel_noises
 
-    count = layout.colours if layout.channel is None else layout.shape[layout.channel]
-    if given is None and count == 1:
-        return (shared_noise(image, layout.rgb, layout.axes),)
     if given is None:
-        return channel_noises(image, layout.rgb, layout.axes)
+        return channel_noises(image, layout)
     is_several = not isinstance(given, Noise | Mapping) and np.ndim(given) == 1
     noises = tuple(map(Noise.of, given if is_several else [given]))
-    guessed = layout_of(image, layout.rgb, layout.axes).channel
-    if guessed is not None and guessed != layout.channel and len(noises) == layout.shape[guessed]:
-        # `measure_noise` took the planes of this short stack for channels.
-        return (sorted(noises, key=lambda one: one.read)[len(noises) // 2],)
-    if len(noises) not in (1, count):
-        raise ValueError(f"The image has {count} channels; give one noise, or one for each.")
+    guessed = layout_of(image, layout.rgb, layout.axes)
+    if guessed.unlike != layout.unlike and len(noises) == math.prod(guessed.unlike_shape):
+        # `measure_noise` took the planes of this short stack for channels; the middle one serves.
+        [depth] = (at for at, axis in enumerate(guessed.unlike) if axis not in layout.unlike)
+        places = np.moveaxis(np.arange(len(noises)).reshape(guessed.unlike_shape), depth, -1)
+        runs = places.reshape(-1, places.shape[-1])
+        ranked = (sorted(run, key=lambda at: noises[at].read) for run in runs)
+        return tuple(noises[run[len(run) // 2]] for run in ranked)
+    if len(noises) not in (1, layout.channel_count, math.prod(layout.unlike_shape)):
+        raise ValueError(
+            f"The image has {layout.channel_count} channels; give one noise, or one for each."
+        )
     return noises

@@ -72,7 +72,7 @@ def with_depth(image: Any, layout: Layout, depth: int) -> Layout:
         raise ValueError(
             f"Axis {depth} is in the plane or holds channels; choose one that stacks planes."
         )
-    return replace(layout, channel=None) if depth == layout.channel else layout
+    return replace(layout, unlike=tuple(axis for axis in layout.unlike if axis != depth))
 
 
 def _last_axes(image: Any, layout: Layout, given: Any, count: int) -> list[int]:

@@ -22,6 +22,7 @@ from napari_sparse_sr.imaging.resample import (
 )
 from napari_sparse_sr.imaging.selection import SELECTION_HALO, local_deviation
 from napari_sparse_sr.models.base import Model
+from napari_sparse_sr.models.library import sibling
 from napari_sparse_sr.runtime.threads import scratch
 
 if TYPE_CHECKING:
@@ -273,11 +274,31 @@ class Denoise(Step):
             if done.setdefault(twins[at], target) is not target:  # the mirror image of a plane
                 target[...] = done[twins[at]]
                 continue
-            chosen = np.array(neighbours(centre, self.length, reach)) if reach else centre
-            tile = np.ascontiguousarray(planes[chosen - first])
+            model, tile = self.model, planes[centre - first]
+            if reach:
+                near = max(centre - 2 * reach, 0), min(centre + 2 * reach + 1, self.length)
+                model, tile = self._with_neighbours(
+                    planes[near[0] - first : near[1] - first], centre - near[0]
+                )
             mask = None if channel.wanted is None else channel.wanted[at].copy()
-            detail = self.model.runner.detail(tile, origin, mask, channel.noise)
+            detail = model.runner.detail(np.ascontiguousarray(tile), origin, mask, channel.noise)
             target += detail if self.strength == 1 else self.strength * detail
+
+    def _with_neighbours(self, planes: np.ndarray, centre: int) -> tuple[Model, np.ndarray]:
+        """The model and its planes. A frame saved twice has the same noise, so it counts once."""
+        is_new = [at == 0 or not _is_copy(planes[at - 1], planes[at]) for at in range(len(planes))]
+        distinct = np.flatnonzero(is_new)
+        if len(distinct) == 1 and (alone := sibling(self.model, 1)):
+            return alone, planes[centre]
+        chosen = neighbours(sum(is_new[1 : centre + 1]), len(distinct), self.model.halos[0])
+        return self.model, planes[distinct[chosen]]
+
+
+def _is_copy(first: np.ndarray, second: np.ndarray) -> bool:
+    """One row settles most cases. Flat planes are alike by chance, and only in some tiles."""
+    row = len(first) // 2
+    is_same = np.array_equal(first[row], second[row]) and np.array_equal(first, second)
+    return is_same and bool(np.ptp(first))
 
 
 def neighbours(centre: int, length: int, reach: int) -> list[int]:

@@ -152,7 +152,11 @@ class Restoration(Job):
             is_large = math.prod(self.layout.plane) >= LEAST_NARROW
             rounded = is_large and self.dtype.kind != "f" and tile.factor == 1
             return Channel(index, None, tile.factor, rounded=rounded)
-        noise = self.noises[index if len(self.noises) > 1 else 0]
+        place = [tile.place[axis] for axis in self.layout.unlike] or [colour]
+        # Fewer noises than places are for the last of the axes, or for all.
+        noise = self.noises[
+            np.ravel_multi_index(place, self.layout.unlike_shape) % len(self.noises)
+        ]
         return Channel(index, noise if tile.factor == 1 else noise.scaled(tile.factor), tile.factor)
 
     def _sparse(self, block: Block, tile: Tile) -> np.ndarray | None:

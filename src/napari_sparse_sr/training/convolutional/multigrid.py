@@ -42,11 +42,14 @@ from napari_sparse_sr.training.soap import Weights
 
 
 def untrained_denoiser(
-    layers: Sequence[tuple[int, int]], random: np.random.Generator
+    layers: Sequence[tuple[int, int]], random: np.random.Generator, neighbours: int = 0
 ) -> MultigridModel:
-    """A model that changes nothing yet, with `(grid, atoms)` for each layer but the last."""
+    """A model that changes nothing yet, with `(grid, atoms)` for each layer but the last.
+
+    It reads that many `neighbours` on each side of its plane.
+    """
     filters: list[np.ndarray] = []
-    shrinkage, inputs = [], FEATURES
+    shrinkage, inputs = [], FEATURES + 8 * neighbours
     for _, atoms in layers:
         spread = 0.4 if filters else 1.0
         filters.append(random.normal(0, spread / (3 * inputs**0.5), (atoms, inputs, 3, 3)))

@@ -68,15 +68,20 @@ def repeated_frames(
         first = min(index[axis] // count * count, length - count)
         if (run := (*index[:axis], first, *index[axis + 1 :])) not in runs:
             runs.append(run)
+    frames = []
     for run in runs:
         indices = [(*run[:axis], run[axis] + at, *run[axis + 1 :]) for at in range(count)]
         planes = list(_planes(image, layout, mask, indices))
         for colour in range(layout.colours):
-            own = np.array(planes[colour :: layout.colours])
-            total = own.sum(axis=0, dtype=float)
-            for frame in own:
-                others = ((total - frame) / (count - 1)).astype(frame.dtype)
-                yield Frame(frame, _where_still(frame, others), 1 / count)
+            # A frame that was saved twice would be part of its own reference.
+            own = list({one.tobytes(): one for one in planes[colour :: layout.colours]}.values())
+            total = np.sum(own, axis=0, dtype=float)
+            for frame in own if len(own) > 1 else ():
+                others = ((total - frame) / (len(own) - 1)).astype(frame.dtype)
+                frames.append(Frame(frame, _where_still(frame, others), 1 / len(own)))
+    if runs and not frames:
+        raise ValueError("The frames are copies of each other; leave out repeats.")
+    yield from frames
 
 
 def _planes(image: Any, layout: Layout, mask: Any, indices: list[Any]) -> Iterator[np.ndarray]:
