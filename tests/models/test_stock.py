@@ -70,3 +70,13 @@ def test_the_default_is_general_and_the_weights_are_small():
     np.testing.assert_array_equal(ssr.upscale(image), ssr.upscale(image, 2, model="general"))
     folder = stock_files()["general"][2].parent
     assert sum(path.stat().st_size for path in folder.rglob("*.npz")) < 10e6
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4, (2, 1, 1), (4, 1, 1), (8, 1, 1)])
+@pytest.mark.parametrize("sigma", [0.3, 0.6])
+def test_a_bright_spot_as_small_as_a_pixel_keeps_its_flux(scale, sigma):
+    z, y, x = np.ogrid[-7.3:7, -16.2:15, -16:16]
+    across = sigma if isinstance(scale, int) else 1.2
+    spot = 1e4 * np.exp(-((z / sigma) ** 2 + (y**2 + x**2) / across**2) / 2)
+    spot = spot[7] if isinstance(scale, int) else spot
+    assert ssr.upscale(spot, scale).mean() == pytest.approx(spot.mean(), rel=0.025)

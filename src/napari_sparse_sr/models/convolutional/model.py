@@ -11,6 +11,7 @@ from napari_sparse_sr.models.convolutional.differences import (
     CONTEXT,
     DIFFERENCES,
     MEASURES,
+    RETURN_REACH,
     atoms_as_pixels,
 )
 
@@ -37,7 +38,7 @@ class ConvolutionalModel(Model):
         the size of the rival's response: atoms 0 and 1 are rivals, as are 2 and 3, and so on.
     floor : bool
         Whether the result is kept from dipping below both bicubic and the darkest of the 17x17
-        input pixels around it.
+        input pixels around it. The light that this adds is taken from the peaks nearby.
     skips : bool
         Whether the detail fades out, and is not computed, where nothing stands above the noise.
     """
@@ -77,7 +78,13 @@ class ConvolutionalModel(Model):
 
     @property
     def halos(self) -> tuple[int, int, int]:
-        return 0, CONTEXT + self.stages, CONTEXT + self.stages
+        halo = CONTEXT + self.stages + self.margin
+        return 0, halo, halo
+
+    @property
+    def margin(self) -> int:
+        """For how many pixels around a tile the detail is needed too."""
+        return RETURN_REACH * self.floor
 
     @property
     def is_first_format(self) -> bool:

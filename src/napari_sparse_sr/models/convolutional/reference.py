@@ -100,7 +100,8 @@ class ReferenceRunner(Runner):
         mask: np.ndarray | None = None,
         noise: "Noise | None" = None,
     ) -> np.ndarray:
-        (_, down, across), halo = self._model.scales, self._model.halos[1]
+        (_, down, across), margin = self._model.scales, self._model.margin
+        halo = self._model.halos[1] - margin
         detail = shuffled(self._model, subpixels(self._model, tile))
         if self._model.skips:
             detail *= structure_gate(tile)[halo:-halo, halo:-halo].repeat(down, 0).repeat(across, 1)
@@ -109,5 +110,10 @@ class ReferenceRunner(Runner):
             axes = taps(range(len(detail)), down), taps(range(detail.shape[1]), across)
             plain = apply_taps(tile.astype(float), (-halo, -halo), *axes, np.empty(detail.shape))
             room = darkest.repeat(down, 0).repeat(across, 1) - plain
-            detail = np.maximum(detail, np.minimum(room, 0))
+            added, peaks = (np.minimum(room, 0) - detail).clip(0), detail.clip(0)
+            cells = (one.reshape(len(darkest), down, -1, across) for one in (added, peaks))
+            owed, held = (_around(one.sum((1, 3)), 2 * margin + 1).sum((2, 3)) for one in cells)
+            shares = np.minimum(owed / (held + 1e-30), 1).repeat(down, 0).repeat(across, 1)
+            detail = detail + added - shares * peaks
+            detail = detail[margin * down : -margin * down, margin * across : -margin * across]
         return detail.astype(np.float32)

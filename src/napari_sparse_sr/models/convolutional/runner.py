@@ -17,7 +17,7 @@ from napari_sparse_sr.models.convolutional.kernels.features import (
 )
 from napari_sparse_sr.models.convolutional.kernels.filters import BAND, pack, transformed_size
 from napari_sparse_sr.models.convolutional.kernels.forward import recover, ring_length
-from napari_sparse_sr.models.convolutional.kernels.restraint import fade, raise_to_floor
+from napari_sparse_sr.models.convolutional.kernels.restraint import fade, raise_to_floor, take_back
 from napari_sparse_sr.models.convolutional.model import ConvolutionalModel
 from napari_sparse_sr.runtime.threads import scratch, thread_count
 from napari_sparse_sr.runtime.vectors import WIDTH
@@ -45,7 +45,7 @@ class VectorRunner(Runner):
     """The model in float32, streamed through the processor's vector registers."""
 
     def __init__(self, model: ConvolutionalModel) -> None:
-        self._atoms, self._stages, self._halo = model.atoms, model.stages, model.halos[1]
+        self._atoms, self._stages, self._margin = model.atoms, model.stages, model.margin
         self._scales, self._weights = model.scales[1:], packed_weights(model.parts()[1])
         self._model = model
 
@@ -54,7 +54,7 @@ class VectorRunner(Runner):
         # Rows are streamed, so a wide tile costs little cache and has little rim.
         subpixels = math.prod(self._scales)
         height = 256 if subpixels <= 4 and thread_count() <= 4 else 128
-        return height, (1056 if subpixels <= 16 else 288) - 2 * self._stages - 2
+        return height, (1056 if subpixels <= 16 else 288) - 2 * (self._stages + self._margin + 1)
 
     def detail(
         self,
@@ -63,7 +63,8 @@ class VectorRunner(Runner):
         mask: np.ndarray | None = None,
         noise: "Noise | None" = None,
     ) -> np.ndarray:
-        halo, rim, (down, across) = self._halo, self._stages, self._scales
+        rim, margin, (down, across) = self._stages, self._margin, self._scales
+        halo = self._model.halos[1] - margin
         rows, columns = (length - 2 * halo for length in tile.shape)
         features = features_of(tile)
         boxes = [(slice(0, rows), slice(0, columns))]
@@ -72,8 +73,9 @@ class VectorRunner(Runner):
             boxes = cover(gate[rim : rim + rows, rim : rim + columns] > 0, rim + 4)
         detail = scratch("detail", (rows * down, columns * across))
         is_whole = boxes == [(slice(0, rows), slice(0, columns))]
+        light = scratch("light", (2, rows, columns))
         if not is_whole:
-            detail[...] = 0
+            detail[...] = light[...] = 0
         for tall, wide in boxes:
             y, x = tall.start & -2, wide.start & -2
             place = detail[y * down : tall.stop * down, x * across : wide.stop * across]
@@ -82,10 +84,14 @@ class VectorRunner(Runner):
             if self._model.skips:
                 fade(gate, rim + y, rim + x, self._scales, part)
             if self._model.floor:
-                raise_to_floor(tile, halo + y, halo + x, self._scales, part)
+                raise_to_floor(tile, halo + y, halo + x, self._scales, part, light, (y, x))
             if not is_whole:
                 place[...] = part
-        return detail
+        if self._model.floor and boxes:
+            take_back(light, self._scales, detail)
+        return detail[
+            margin * down : (rows - margin) * down, margin * across : (columns - margin) * across
+        ]
 
     def for_integers(self) -> Runner:
         return self._narrow

@@ -36,15 +36,15 @@ def as_onnx(model: Model) -> bytes:
 
 
 def _enlarged(model: ConvolutionalModel, image: Tensor) -> Tensor:
-    context, halo, (_, down, across) = differences.CONTEXT, model.halos[1], model.scales
-    padded = image.mirrored(halo)
+    context, margin, (_, down, across) = differences.CONTEXT, model.margin, model.scales
+    padded, halo = image.mirrored(model.halos[1]), model.halos[1] - margin
     # All filters act on these differences, so that an offset costs no precision.
     corner = padded.cut(0, 0, 1, 1)
     steps = (padded.cut(0, 1, 1, 0) - corner).joined(padded.cut(1, 0, 0, 1) - corner)
 
-    def filtered(filters: np.ndarray, reach: int, margin: int) -> Tensor:
-        """`filters` on the differences within `reach`, for the pixels inside `margin`."""
-        return _around(steps, reach, margin).filtered(filters)
+    def filtered(filters: np.ndarray, reach: int, rim: int) -> Tensor:
+        """`filters` on the differences within `reach`, for the pixels inside `rim`."""
+        return _around(steps, reach, rim).filtered(filters)
 
     pairs = np.array([[1, 1, 0]] * 3) / 12
     gradient = abs(_around(steps, 1, context)).filtered([[pairs, pairs.T]])
@@ -81,7 +81,10 @@ def _enlarged(model: ConvolutionalModel, image: Tensor) -> Tensor:
     if model.floor:
         reach = differences.FLOOR_REACH
         darkest = padded.inside(halo - reach).least(2 * reach + 1)
-        change = change.apply("Max", plain.apply("Min", darkest - image))
+        raised = change.apply("Max", plain.apply("Min", darkest - padded.inside(halo)))
+        peaks, box = responses.apply("Relu"), np.ones((1, down * across, *[2 * margin + 1] * 2))
+        shares = (raised - change).filtered(box) / (peaks.filtered(box) + 1e-30)
+        change = raised.inside(margin) - shares.apply("Min", 1.0) * peaks.inside(margin)
     return (image + change).shuffled(down, across)
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from napari_sparse_sr.imaging.resample import apply_taps, taps
-from napari_sparse_sr.models.convolutional.differences import FLOOR_REACH
+from napari_sparse_sr.models.convolutional.differences import FLOOR_REACH, RETURN_REACH
 from napari_sparse_sr.runtime.jit import inlined, kernel
 from napari_sparse_sr.runtime.threads import scratch
+from napari_sparse_sr.runtime.vectors import element
 
 
 @kernel
@@ -34,13 +35,22 @@ def _repeat(values: np.ndarray, times: int, out: np.ndarray) -> None:
 
 
 def raise_to_floor(
-    tile: np.ndarray, top: int, left: int, scales: tuple[int, int], detail: np.ndarray
+    tile: np.ndarray,
+    top: int,
+    left: int,
+    scales: tuple[int, int],
+    detail: np.ndarray,
+    light: np.ndarray,
+    corner: tuple[int, int],
 ) -> None:
-    """Keep `bicubic + detail >= min(bicubic, darkest)`, for a `detail` from `(top, left)` on."""
+    """Keep `bicubic + detail >= min(bicubic, darkest)`, for a `detail` from `(top, left)` on.
+
+    From `corner` on, `light` gets what this adds under each input pixel, and its positive detail.
+    """
     rows, columns = (taps(range(n), scale) for n, scale in zip(detail.shape, scales, strict=True))
     plain = scratch("floor's bicubic", detail.shape, tile.dtype)
     apply_taps(tile, (-top, -left), rows, columns, plain)
-    _raise(tile, top - FLOOR_REACH, left - FLOOR_REACH, scales, plain, detail)
+    _raise(tile, top - FLOOR_REACH, left - FLOOR_REACH, scales, plain, detail, light, corner)
 
 
 @inlined
@@ -58,6 +68,8 @@ def _raise(
     scales: tuple[int, int],
     plain: np.ndarray,
     detail: np.ndarray,
+    light: np.ndarray,
+    corner: tuple[int, int],
 ) -> None:
     """The minimum over 17 pixels is built from those over 3 and 9, a row at a time."""
     down, across = scales
@@ -66,6 +78,7 @@ def _raise(
     nines = np.zeros((16, columns + 16), tile.dtype)
     tall, wide, wider, darkest = nines[12], nines[13, :-2], nines[14, :-8], nines[15, :-16]
     repeated = np.empty(detail.shape[1], tile.dtype)
+    added, peaks = np.empty(len(repeated), np.float32), np.empty(len(repeated), np.float32)
     for y in range(rows + 14):
         top = first + y
         _least(tile[top, margin:], tile[top + 1, margin:], tile[top + 2, margin:], threes[y % 8])
@@ -77,9 +90,61 @@ def _raise(
         _least(wide, wide[3:], wide[6:], wider)
         _least(wider, wider[4:], wider[8:], darkest)
         _repeat(darkest, across, repeated)
+        added[:] = peaks[:] = 0
         for row in range((y - 14) * down, (y - 13) * down):
             line, bicubic = detail[row], plain[row]
             for x in range(len(line)):
                 room = np.float32(repeated[x] - bicubic[x])
                 room = room if room < 0 else np.float32(0)
-                line[x] = line[x] if line[x] > room else room
+                raised = line[x] if line[x] > room else room
+                added[x] += raised - line[x]
+                peaks[x] += raised if raised > 0 else np.float32(0)
+                line[x] = raised
+        _sum_runs(added, across, light[0, corner[0] + y - 14, corner[1] :])
+        _sum_runs(peaks, across, light[1, corner[0] + y - 14, corner[1] :])
+
+
+@inlined
+def _sum_runs(values: np.ndarray, length: int, out: np.ndarray) -> None:
+    """The adjoint of `_repeat`."""
+    if length == 1:
+        for x in range(len(values)):
+            out[x] = values[x]
+    elif length == 2:
+        for x in range(len(values) // 2):
+            out[x] = values[2 * x] + values[2 * x + 1]
+    else:
+        for x in range(len(values) // length):
+            total = np.float32(0)
+            for u in range(length):
+                total += values[np.uintp(x * length + u)]
+            out[x] = total
+
+
+@kernel
+def take_back(light: np.ndarray, scales: tuple[int, int], detail: np.ndarray) -> None:
+    """Lower the positive `detail` by the share of it that the floor has added all around."""
+    (down, across), (_, rows, columns), side = scales, light.shape, 2 * RETURN_REACH + 1
+    owed, held = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    shares = np.empty(columns - side + 1, np.float32)
+    repeated = np.empty(len(shares) * across, np.float32)
+    for y in range(rows - side + 1):
+        for x in range(columns):
+            one = other = np.float32(0)
+            for v in range(side):
+                one += element(light, (y + v) * columns + x)
+                other += element(light, (rows + y + v) * columns + x)
+            owed[x], held[x] = one, other
+        if not np.count_nonzero(owed):
+            continue
+        for x in range(len(shares)):
+            one, other = np.float32(0), np.float32(1e-30)
+            for u in range(side):
+                one += element(owed, x + u)
+                other += element(held, x + u)
+            shares[x] = one / other if one < other else np.float32(1)
+        _repeat(shares, across, repeated)
+        for row in range((y + RETURN_REACH) * down, (y + RETURN_REACH + 1) * down):
+            line = detail[row, RETURN_REACH * across :]
+            for x in range(len(repeated)):
+                line[x] -= repeated[x] * (line[x] if line[x] > 0 else np.float32(0))
