@@ -9,6 +9,8 @@ from napari_sparse_sr.arrays.pixels import as_image
 
 LARGEST_PSF = 255
 _MOST_PIXELS, _MOST_BEADS = 1 << 26, 50
+# A background shows from this share of the peak, in a field this wide, or as this many specks.
+_VISIBLE, _SMALLEST_FIELD, _SPECKS = 1e-4, 32, 16
 _SMALLEST_IMAGE = 7  # anything narrower is a kernel
 
 
@@ -38,8 +40,10 @@ def bead_psf(
     if math.prod(shape) > _MOST_PIXELS:
         raise ValueError(f"The PSF has shape {beads.shape}; crop it to a few beads.")
     psf = np.asarray(beads).reshape(shape).astype(np.float32 if math.prod(shape) > 1e6 else float)
-    if np.isfinite(psf).all() and _is_measured(psf, np.dtype(beads.dtype)):
-        psf = _mean_bead(psf)
+    if np.isfinite(psf).all():
+        field = _without_padding(psf)
+        if _is_measured(field, np.dtype(beads.dtype)) or _has_several_spots(psf):
+            psf = _mean_bead(field)
     if not (np.isfinite(psf).all() and psf.sum() > 0):
         raise ValueError("The PSF must be finite with a positive sum; check its background.")
     if pixel_size and wanted_size and not math.isclose(pixel_size, wanted_size, rel_tol=0.02):
@@ -55,6 +59,28 @@ def _rim(pixels: np.ndarray) -> np.ndarray:
     return np.r_[pixels[..., [0, -1], :].ravel(), pixels[..., [0, -1]].ravel()]
 
 
+def _without_padding(pixels: np.ndarray) -> np.ndarray:
+    """Without a border of zeros, if what it holds is too wide and full to be a lone PSF."""
+    used = np.asarray(pixels.reshape(-1, *pixels.shape[-2:]).any(axis=0))
+    rows, columns = (np.flatnonzero(used.any(axis=axis)) for axis in (1, 0))
+    if min(len(rows), len(columns)) < _SMALLEST_FIELD:
+        return pixels
+    inside = pixels[..., rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    return inside if np.median(_rim(inside)) > _VISIBLE * pixels.max() else pixels
+
+
+def _has_several_spots(pixels: np.ndarray) -> bool:
+    """Whether its bright parts lie much further apart than they are wide, as no PSF's lobes do."""
+    from scipy import ndimage
+
+    plane = ndimage.uniform_filter(pixels.reshape(-1, *pixels.shape[-2:]).max(axis=0), 3)
+    boxes = ndimage.find_objects(ndimage.label(plane > plane.max() / 4, np.ones((3, 3)))[0])
+    if len(boxes) < 2:
+        return False
+    starts, stops = np.array([[(part.start, part.stop) for part in box] for box in boxes]).T
+    return bool((stops.max(axis=1) - starts.min(axis=1)).max() > 3 * (stops - starts).max())
+
+
 def _is_measured(pixels: np.ndarray, dtype: np.dtype) -> bool:
     """Whether there is a background or noise, as a computed PSF's fading tails have not."""
     if min(pixels.shape[-2:]) < _SMALLEST_IMAGE or math.isclose(pixels.sum(), 1, rel_tol=1e-4):
@@ -62,7 +88,11 @@ def _is_measured(pixels: np.ndarray, dtype: np.dtype) -> bool:
     lower, middle, upper = np.quantile(_rim(pixels), [0.25, 0.5, 0.75])
     if middle > 2 * (upper - lower):
         return bool(middle < pixels.max())
-    is_counted = dtype.kind in "iu" and (pixels != np.flip(pixels)).any() and _rim(pixels).any()
+    # Counts on a dark background, and noise that was clipped at zero, are specks among zeros.
+    is_speckled = lower == 0 and _rim(pixels).max() > _VISIBLE * pixels.max()
+    is_speckled &= np.count_nonzero(np.diff(_rim(pixels) == 0)) > _SPECKS
+    is_counted = (dtype.kind in "iu" and _rim(pixels).any()) or is_speckled
+    is_counted &= (pixels != np.flip(pixels)).any()
     return bool(is_counted or lower < 0)
 
 
