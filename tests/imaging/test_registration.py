@@ -132,3 +132,12 @@ def test_a_placement_follows_from_the_map_between_pixel_centres():
     for turned in (matrix[[1, 0, 2]], matrix * [-1, 1, 1]):
         with pytest.raises(MismatchError, match="rotated"):
             Placement.from_matrix(turned)
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_a_truth_out_of_focus_is_refused(scale):
+    sharp = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(192, 192)), 1)
+    low = Degradation("point", noise=0.01).apply(sharp, scale)
+    register_pair(sharp, low, scale)
+    with pytest.raises(ValueError, match="blurrier"):
+        register_pair(ndimage.gaussian_filter(sharp, 2.5), low, scale)

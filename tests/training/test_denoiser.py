@@ -10,7 +10,7 @@ from napari_sparse_sr.imaging.metrics import psnr
 from napari_sparse_sr.imaging.noise import Noise
 from napari_sparse_sr.training.customize import customization
 from napari_sparse_sr.training.denoiser.examples import NoisyExamples, Sample
-from napari_sparse_sr.training.denoiser.frames import Frame, repeated_frames
+from napari_sparse_sr.training.denoiser.frames import Frame, paired_frames, repeated_frames
 from napari_sparse_sr.training.denoiser.grain import Grain
 
 
@@ -73,6 +73,19 @@ def test_a_frame_that_was_saved_twice_is_not_its_own_reference():
     np.testing.assert_equal(references(frames.repeat(2, 0)), references(frames))
     with pytest.raises(ValueError, match="copies"):
         references(frames[[0, 0]])
+
+
+@pytest.mark.parametrize("count", [2, 4, 12])
+def test_a_frame_is_taken_out_of_a_mean_that_is_given_as_its_truth(count):
+    def reference(noisy, clean):
+        [frame] = paired_frames(noisy, clean, Layout.of(CLEAN.shape), None, 10**6, random)
+        return frame.reference
+
+    frames, random = np.array([shot(CLEAN, n) for n in range(count)]), np.random.default_rng(0)
+    error, noise = reference(frames[0], frames.mean(axis=0)) - CLEAN, frames[0] - CLEAN
+    assert abs(np.nanmean(error * noise)) < 0.02 * noise.var()
+    with pytest.raises(ValueError, match="own noise"):
+        reference(frames.mean(axis=0), frames[0])
 
 
 def test_noisy_images_alone_do_no_harm_and_the_gain_is_called_an_estimate():

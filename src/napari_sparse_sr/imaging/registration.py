@@ -33,6 +33,8 @@ MOST_LAZY_SIDE = 4096
 _DRIFT_SHARE, _LEAST_DRIFT = 0.25, 8
 # A truth that is coarser than the result would teach the model to blur.
 _LEAST_RATIO_PER_SCALE = 0.9
+# So would one that is out of focus. Point samples have up to 2.5 times a bin's fine structure.
+_MOST_FINE_RATIO = 3.0
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,10 @@ def register_pair(
     cropped, reduced = overview[window], field.sampled(window)
     maps = [intensity_map(reduced[..., c], cropped[..., c]) for c in range(cropped.shape[-1])]
     gain, level = zip(*maps, strict=True)
+    if _fine_ratio(cropped, reduced * np.array(gain)) > _MOST_FINE_RATIO:
+        raise ValueError(
+            "The truth is blurrier than its partner; check its focus, and their order."
+        )
     result = field.sampled(window, scale)
     result = (result * np.array(gain) + level).astype(np.result_type(result, cropped))
     if len(low.shape) == 2:
@@ -157,6 +163,16 @@ def register_pair(
     rows, columns = (field.centre - placed.centre).tolist()
     top, left = (int(at + part.start) for at, part in zip(corner, window, strict=True))
     return Registered(result, cropped.copy(), (rows, columns), gain, level, (top, left))
+
+
+def _fine_ratio(image: np.ndarray, truth: np.ndarray) -> float:
+    """How many times the `truth`'s finest structure shows in `image`. Noise does not raise it."""
+    own, true = (np.diff(np.diff(one.astype(float), 1, 0), 1, 1) for one in (image, truth))
+    known = np.isfinite(own + true)
+    own, true = own[known], true[known]
+    power = true @ true or math.inf
+    doubt = 3 * own.std() / math.sqrt(power) if known.any() else 0
+    return float(own @ true / power - doubt)
 
 
 def usable_pixels(image: Any) -> np.ndarray:

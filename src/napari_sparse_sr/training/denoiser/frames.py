@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_sparse_sr.arrays.axes import Layout
-from napari_sparse_sr.imaging.alignment import MismatchError, intensity_map
+from napari_sparse_sr.imaging.alignment import MismatchError, filled, intensity_map
 from napari_sparse_sr.imaging.registration import register_pair
 from napari_sparse_sr.training.data.regions import region_indices, usable_parts
 
@@ -15,6 +15,8 @@ _SIDE, _MOST_REPEATS = 512, 8
 # Frames are compared after this much smoothing, and differ where noise can't explain it.
 # Six times the median size is four standard deviations.
 _SMOOTHING, _MOVED = 2.0, 6.0
+# Below this share of a noisy image in its clean twin no harm is done; above that, nothing is left.
+_LEAST_SHARED, _MOST_SHARED = 0.04, 0.75
 
 
 class Frame(NamedTuple):
@@ -95,7 +97,27 @@ def _matched(noisy: np.ndarray, clean: np.ndarray) -> Frame | None:
         clean, noisy = register_pair(clean, noisy, 1)[:2]
     except MismatchError:
         return None
-    return Frame(noisy, clean)
+    shared = _shared_noise(noisy, clean)
+    if shared > _MOST_SHARED:
+        raise ValueError(
+            "The clean image has the noisy one's own noise; check their order, or take another."
+        )
+    if shared < _LEAST_SHARED:
+        return Frame(noisy, clean)
+    return Frame(noisy, (clean - shared * noisy) / (1 - shared), shared)
+
+
+def _shared_noise(noisy: np.ndarray, clean: np.ndarray) -> float:
+    """The share of `noisy` in `clean`, as in a mean of frames, which would teach keeping noise.
+
+    It shows in the finest checkerboard, in the half of the field that has the least structure.
+    """
+    grain, own = (np.diff(np.diff(one, 2, 0), 2, 1) for one in (noisy, clean))
+    smooth = ndimage.gaussian_filter(filled(clean), 1)
+    structure = ndimage.uniform_filter(ndimage.laplace(smooth) ** 2, 9)[1:-1, 1:-1]
+    quiet = np.isfinite(grain + own) & (structure <= np.median(structure))
+    grain, own = grain[quiet].astype(float), own[quiet]
+    return float(grain @ own / (grain @ grain or 1))
 
 
 def _where_still(frame: np.ndarray, others: np.ndarray) -> np.ndarray:
