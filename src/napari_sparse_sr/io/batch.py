@@ -103,14 +103,14 @@ def process_files(
         raise ValueError(f"The output for several images is a folder, which {folder} is not.")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    taken = {path.resolve(): "it is an input" for path in paths}
+    taken = {path.resolve(): "it is an input; use another folder" for path in paths}
 
     def one(path: Path, place: Path, opener: Callable[[], Image]) -> Outcome:
         image = opener()
         target = folder / place / _name(path, image, suffix)
         if reason := taken.get(target.resolve()):
-            raise ImageFileError(f"{target} is not free ({reason}); use another folder.")
-        taken[target.resolve()] = f"it is the result for {path}"
+            raise ImageFileError(f"{target} is not free: {reason}.")
+        taken[target.resolve()] = f"it is to be the result for {path}; rename one of the two"
         if skipped := skip_existing and target.exists():
             return Outcome(path, target, skipped)
         target.parent.mkdir(parents=True, exist_ok=True)

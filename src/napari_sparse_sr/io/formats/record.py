@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -41,13 +42,16 @@ def record_of(image: Image) -> dict[str, Any]:
 
 
 def supplement_of(image: Image) -> str:
-    """The notes with the order of the axes, and the steps that have no unit.
+    """The notes with the order of the axes, the steps that have no unit, and those that run back.
 
-    Other programs would take such steps for micrometres if they stood in the format's own fields.
+    The format's own fields would pass the first for micrometres, and hold no sign.
     """
     axes = zip(image.axes, image.shape, image.scale, image.translate, image.units, strict=True)
     unitless = {letter: grid for letter, *grid, unit in axes if not unit and grid[1:] != [1, 0]}
-    return json.dumps({RECORD_KEY: notes_of(image) | {"order": image.axes, "unitless": unitless}})
+    more: dict[str, Any] = {"order": image.axes, "unitless": unitless}
+    if back := [letter for letter, step in zip(image.axes, image.scale, strict=True) if step < 0]:
+        more["mirrored"] = back
+    return json.dumps({RECORD_KEY: notes_of(image) | more})
 
 
 def with_record(image: Image, text: Any) -> Image:
@@ -65,6 +69,9 @@ def with_record(image: Image, text: Any) -> Image:
             length, step, start = record.get("unitless", {}).get(letter, (0, 1, 0))
             if length == image.shape[at] and not image.units[at]:
                 image = with_axis(image, letter, step, None, start)
+        signs = [-1 if letter in record.get("mirrored", ()) else None for letter in image.axes]
+        steps = (math.copysign(s, sign or s) for s, sign in zip(image.scale, signs, strict=True))
+        image = replace(image, scale=tuple(steps))
         if set(image.axes) <= set(order := record["order"]) - {"q"}:
             image = image.transposed([image.axes.index(a) for a in order if a in image.axes])
     return image

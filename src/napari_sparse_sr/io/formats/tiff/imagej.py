@@ -98,7 +98,7 @@ def calibration(image: Image) -> tuple[dict[str, Any], list[float]]:
         steps[letter] = abs(converted(step, unit, wanted) if is_known else step)
         escaped = re.sub("[^ -~]", lambda c: f"\\u{ord(c[0]):04X}", unit)
         entries[_UNIT_KEYS[letter]] = text if is_known else escaped
-        entries[f"{letter}origin"] = 0.0 - start / step
+        entries[f"{letter}origin"] = 0.0 - start / abs(step)
     entries |= {key: steps[letter] for letter, key in _STEP_KEYS.items() if letter in steps}
     for letter in "yz":  # which would take the unit of x
         if "unit" in entries and letter in image.axes:
