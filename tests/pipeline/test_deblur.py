@@ -194,3 +194,30 @@ def test_spots_keep_their_light_where_they_outgrow_the_type(dtype, peak, ground,
 def test_a_dark_stack_of_counts_keeps_its_light(beads):
     counts = np.random.default_rng(0).poisson(beads[0] + 0.1).astype(np.uint16)
     assert ssr.upscale(counts, 1, deblur=OPTICS).mean() == pytest.approx(counts.mean(), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        lambda light, random: random.poisson(light).astype(np.uint16),
+        lambda light, random: random.poisson(light + 0.2).astype(np.float32),
+        lambda light, random: random.normal(light, 3).clip(0),
+        lambda light, random: np.pad(random.poisson(light + 100), 9),
+    ],
+    ids=["counts", "float counts", "background subtracted", "padded"],
+)
+@pytest.mark.parametrize("places", [[(40, 45)], [(30, 40), (60, 90), (95, 50)]])
+def test_beads_are_found_without_an_offset_too(camera, places):
+    points = np.zeros((128, 128))
+    points[tuple(np.transpose(places))] = 10_000
+    beads = camera(ndimage.gaussian_filter(points, 1.5), np.random.default_rng(0))
+    blurred = ssr.Degradation(blur=1.5, noise=1).apply(TRUTH, 1)
+    found, told = (score(ssr.upscale(blurred, 1, deblur=one)) for one in (beads, 1.5))
+    assert found > told - 0.5
+
+
+def test_a_short_axis_after_a_longer_one_is_not_guessed_to_be_z():
+    stack = np.ones((12, 2, 16, 16), np.float32)
+    with pytest.raises(ValueError, match="Z or channels"):
+        ssr.upscale(stack, 1, deblur=OPTICS)
+    assert ssr.upscale(stack.swapaxes(0, 1), 1, deblur=OPTICS).shape == (2, 12, 16, 16)

@@ -70,3 +70,29 @@ def test_a_chain_is_repeated_on_another_layer_with_its_own_noise(viewer, open_wi
     press(history, history.run_button)
     expected = ssr.upscale(ssr.denoise(other.data, strength=0.5), 3, model="clean")
     np.testing.assert_allclose(viewer.layers["other denoised x3"].data, expected, atol=0.01)
+
+
+def test_a_layer_that_is_part_of_its_file_has_to_be_saved_first(
+    viewer, open_widget, press, noisy_stack
+):
+    layer, _ = viewer.open(noisy_stack, plugin="napari", channel_axis=1)
+    history, upscale = open_widget("History"), open_widget("Upscale")
+    upscale.images.value = [layer]
+    press(upscale, upscale.run_button)
+    history.images.value = upscale.results
+    assert "First save" in copied(history, "python")
+
+
+def test_the_script_for_an_unnamed_stack_runs_once_that_is_saved(
+    viewer, open_widget, press, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    layer = viewer.add_image(np.random.default_rng(0).normal(9, 1, (3, 40, 40)), name="a")
+    history, denoise = open_widget("History"), open_widget("Denoise")
+    denoise.along.value = 0
+    press(denoise, denoise.run_button)
+    history.images.value = denoise.results
+    layer.save("a.ome.tif", plugin="napari-sparse-sr")
+    exec(copied(history, "python"), {})
+    repeated = tifffile.imread("a_denoised.ome.tif")
+    np.testing.assert_allclose(repeated, denoise.results[0].data, atol=1e-4)

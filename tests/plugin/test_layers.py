@@ -177,3 +177,23 @@ def test_a_sample_upscales_onto_its_truth(viewer, name):
     bicubic = ssr.upscale(sample.data, mask=np.zeros(sample.data.shape[:2]))
     ours, plain = (np.std(x - truth.data.astype(float)) for x in (result.data, bicubic))
     assert ours < plain
+
+
+def test_an_unnamed_layers_channels_have_their_own_noise_as_an_arrays_do():
+    pixels = np.random.default_rng(0).normal(0, [[[4]], [[40]]], (2, 64, 64))
+    result = ssr.upscale_layer(Image(pixels), 1, denoise=True).data
+    np.testing.assert_array_equal(result, ssr.upscale(pixels, 1, denoise=True))
+    assert result[1].std() < 8
+
+
+def test_with_one_unit_for_all_axes_z_is_the_last_before_the_plane():
+    layer = Image(np.ones((2, 6, 16, 16)), scale=(1, 0.8, 0.2, 0.2), units="um")
+    assert ssr.upscale_layer(layer, "isotropic").data.shape == (2, 24, 16, 16)
+
+
+def test_time_grows_only_by_name_and_an_unnamed_stack_is_called_z():
+    movie = Image(np.ones((3, 16, 16)), name="a", axis_labels=tuple("tyx"))
+    with pytest.raises(ValueError, match="add frames"):
+        ssr.upscale_layer(movie, (2, 1, 1))
+    assert ssr.upscale_layer(movie, (2, 1, 1), axes="tyx").name == "a t x2"
+    assert ssr.upscale_layer(Image(movie.data, name="a"), (2, 2, 2)).name == "a zyx x2"

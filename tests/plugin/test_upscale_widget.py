@@ -209,3 +209,13 @@ def test_a_lazy_result_recovers_only_what_is_in_view(
     centre = np.array(window.scene.camera.center) * (0, 1, 1)
     index = tuple(np.round(result.world_to_data(centre)).astype(int))
     assert result.get_value(centre, world=True) == (0, result.data[0][index])
+
+
+def test_axis_labels_that_are_given_later_are_followed(viewer, open_widget, press):
+    layer = viewer.add_image(np.ones((5, 6, 16, 16), np.float32))
+    widget = open_widget("Upscale")
+    assert widget.scales.depth.label == "Scale in axis 1"
+    layer.axis_labels = tuple("ztyx")
+    widget.scales.set((2, 1, 1))
+    press(widget, widget.run_button)
+    assert widget.results[0].data.shape == (10, 6, 16, 16)

@@ -20,8 +20,8 @@ class Layout:
     rgb : bool
         Whether the last axis is RGB or RGBA.
     unlike : tuple of int
-        The axes whose planes may differ in their noise: that of the channels, or without names
-        every short one.
+        The axes whose planes may differ in their noise: that of the channels, or else every short
+        one without a name.
     """
 
     shape: tuple[int, ...]
@@ -55,8 +55,9 @@ class Layout:
         rgb = could_be_colour and letters[-1] == "s" if rgb is None else bool(rgb)
         stacking = [axis for axis in range(rank - rgb) if axis not in (first, second)]
         channels = [axis for axis in stacking if letters[axis] in "cs"]
-        if not (channels or names or rgb):
-            channels = [axis for axis in stacking if 1 < shape[axis] <= MOST_CHANNELS]
+        if not (channels or rgb):
+            unnamed = [axis for axis in stacking if letters[axis] == "q" or not names]
+            channels = [axis for axis in unnamed if 1 < shape[axis] <= MOST_CHANNELS]
         return cls(shape, (first, second), rgb, tuple(channels))
 
     @property

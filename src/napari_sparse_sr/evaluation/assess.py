@@ -96,7 +96,7 @@ def assess(image: Any, *, rgb: bool | None = None, axes: Any = None) -> Assessme
     is_stack = pixel_size and z_step and image.shape[str(named_axes(image)).index("z")] > 1
     z_ratio = z_step / pixel_size if is_stack else None  # type: ignore[operator]
     return Assessment(
-        *_advice(ratio < _NOISY, z_ratio or 1, width / NYQUIST, _optics(image, len(noises))),
+        *_advice(ratio < _NOISY, z_ratio or 1, width / NYQUIST, _optics(image)),
         noises if len(noises) > 1 else noises[0],
         ratio,
         width,
@@ -133,8 +133,9 @@ def _advice(
     return sentence, "Remove blur", {"scale": 1, "deblur": optics}
 
 
-def _optics(image: Any, count: int) -> Optics | tuple[Optics, ...] | None:
+def _optics(image: Any) -> Optics | tuple[Optics, ...] | None:
     """The optics of the image or of each channel, if its file gives all that is needed."""
+    count = getattr(image, "channel_count", 1)
     try:
         each = tuple(Optics.from_image(image, at) for at in range(count))
         for one in each:

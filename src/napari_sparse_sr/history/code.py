@@ -28,6 +28,11 @@ def cautions(histories: Sequence[History]) -> list[str]:
         if not history.is_file:
             found.append(f"First save {history.source!r} as {_source(history)}.")
         for entry in history.entries:
+            if not history.is_file and "q" in entry.letters and len(entry.noise) > 1:
+                found.append(
+                    "Saving names the axes, and the noise is then measured by channel: "
+                    "the pixels may differ."
+                )
             if entry.mask is not None:
                 found.append(
                     f"First save the mask {entry.mask!r}, on its image's grid, as {MASK_FILE}."
@@ -92,12 +97,8 @@ def _target(history: History, count: int, histories: Sequence[History]) -> str:
 
 
 def _statements(entry: Entry) -> Iterator[str]:
-    options = dict(entry.step.options)
+    options = _with_letters(entry)
     texts = {name: _literal(value) for name, value in options.items()}
-    if "axes" in options:
-        texts["axes"] = f"({', '.join(map(_axis, options['axes']))})"
-    if "along" in options:
-        texts["along"] = _axis(options["along"])
     if options.get("deblur") == PSF_FILE:
         texts["deblur"] = f"ssr.read_image({PSF_FILE!r})[...]"
     if entry.mask is not None:
@@ -133,8 +134,13 @@ def _keywords(texts: Mapping[str, str]) -> str:
     return ", ".join(f"{name}={text}" for name, text in texts.items())
 
 
-def _axis(name: str | int) -> str:
-    return "image.axes.index('q')" if name == "q" else repr(name)
+def _with_letters(entry: Entry) -> dict[str, Any]:
+    """The step's options, where an unnamed axis has a letter that users can type."""
+    options = dict(entry.step.options)
+    stack = next((letter for letter in "zt" if letter not in entry.letters), "q")
+    if "axes" in options:
+        options["axes"] = tuple(stack if one == "q" else one for one in options["axes"])
+    return options | ({"along": stack} if options.get("along") == "q" else {})
 
 
 def _literal(value: Any) -> str:
@@ -148,7 +154,7 @@ def _joined(values: Any) -> str:
 
 
 def _flags(entry: Entry) -> Iterator[str]:
-    options = dict(entry.step.options)
+    options = _with_letters(entry)
     blur = options.get("deblur")
     if isinstance(blur, list | Optics):
         # What differs between channels has come from the file, and will again.

@@ -37,6 +37,8 @@ class Entry:
     #: For each axis that was cropped: the part of the input, and that of the result.
     crop: Mapping[str | int, tuple[Span, Span]]
     noise: tuple[Noise, ...] = field(compare=False)
+    #: The axes of its image.
+    letters: str = field(compare=False)
 
     @classmethod
     def of(cls, record: Mapping[str, Any]) -> Self:
@@ -76,6 +78,7 @@ class Entry:
             str(mask) if mask else None,
             {name: (_span(own), _span(new)) for name, own, new in parts if own},
             noise,
+            letters,
         )
 
     @property
@@ -93,10 +96,15 @@ class Entry:
         """Such as "x2", "z x4" or "z x4 yx x2"; empty for none."""
         by_factor: dict[float, str] = {}
         for axis, factor in self.factors.items():
-            by_factor[factor] = by_factor.get(factor, "") + (str(axis) if axis in [*"tzyx"] else "")
-        is_plane = len(self.factors) == 2 and len(by_factor) == 1 and "z" not in self.factors
+            by_factor[factor] = by_factor.get(factor, "") + (str(axis) if axis in [*"tyx"] else "z")
+        is_plane = len(self.factors) == 2 and len(by_factor) == 1 and self.is_in_plane
         each = (f"{'' if is_plane else axes} x{factor:.3g}" for factor, axes in by_factor.items())
         return " ".join(word.strip() for word in each)
+
+    @property
+    def is_in_plane(self) -> bool:
+        """Whether only the plane grew."""
+        return not isinstance(scale := self.step.options.get("scale"), tuple) or len(scale) == 2
 
     @property
     def label(self) -> str:
@@ -177,7 +185,7 @@ def _geometry(zoom: Mapping[int, float], plane: tuple[int, ...], letters: str) -
     usual = [at for at, letter in enumerate(letters) if letter not in "cs"][-len(axes) :]
     is_named = {letters[axis] for axis in plane} == set("yx")
     is_even = len(axes) == 2 and factors[0] == factors[1]
-    is_usual = is_named and (is_even or axes == usual)
+    is_usual = is_named and (is_even or (axes == usual and letters[axes[0]] != "t"))
     return {
         "scale": factors[0] if is_even else factors,
         "axes": None if is_usual else Step.name_axes(axes, letters),

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from napari_sparse_sr.history.entries import Entry
+from napari_sparse_sr.io.formats.table import split_name
+from napari_sparse_sr.io.read import read_image
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class History:
     entries: tuple[Entry, ...] = ()
     channels: tuple[int, ...] = ()
     channel_count: int = 1
+    #: How many values a layer held that came from the file, since it may be only a part of that.
+    size: int | None = None
 
     @property
     def label(self) -> str:
@@ -48,8 +52,23 @@ def histories(results: Iterable[tuple[Any, Sequence[Any]]]) -> list[History]:
         paths = {Path(file).name: str(file) for file in reversed(files)}
         for history in found:
             path = paths.get(history.source, history.source) if history.is_file else history.source
-            _merge(merged, replace(history, source=path))
+            history = replace(history, source=path)
+            if history.is_file and path in paths.values() and _is_part(history):
+                name = f"{split_name(Path(path))[0]} as shown"
+                history = History(name, False, None, history.entries)
+            _merge(merged, history)
     return [replace(one, channels=()) if _is_whole(one) else one for one in merged]
+
+
+def _is_part(history: History) -> bool:
+    """Whether the layer had been cut, split or projected since it was read."""
+    if history.size is None:
+        return False
+    try:
+        whole = read_image(history.source, history.series)
+    except (OSError, ValueError):
+        return False
+    return whole.size != history.size * history.channel_count
 
 
 def _is_whole(history: History) -> bool:
@@ -82,6 +101,7 @@ def _read(record: Mapping[str, Any] | None) -> list[History]:
     name = record.get("input_file") or record.get("input") or record.get("source") or "image"
     series = record.get("input_series")
     start = History(str(name), "input_file" in record, int(series[0]) if series else None)
+    start = replace(start, size=record.get("input_size"))
     channel, earlier = record.get("input_channel"), _read(record.get("input_provenance"))
     if channel and len(earlier) == channel[1]:
         earlier = [earlier[channel[0]]]

@@ -70,7 +70,7 @@ class Step:
         if "axes" in options:
             options["axes"] = [_axis(image, name) for name in options["axes"]]
         if "along" in options:
-            options["along"] = _axis(image, options["along"])
+            options["along"] = _axis(image, options["along"], "zt")
         if isinstance(options.get("dtype"), str) and options["dtype"] == AS_INPUT:
             options["dtype"] = image.dtype
         if isinstance(options.get("deblur"), Mapping):
@@ -104,7 +104,8 @@ def of_channels(result: Image, picked: Sequence[int], whole: Image) -> Image:
     shared = dict(result.provenance)
     records, noises = shared.get("channels"), shared.get("noise", ())
     if records is None:
-        own = [{"noise": [noise]} for noise in noises] if len(noises) > 1 else [{}] * len(picked)
+        is_each = len(noises) == len(picked)
+        own = [{"noise": [noise]} for noise in noises] if is_each else [{}] * len(picked)
         records = [shared | one for one in own]
     each = [
         record | {"input_channel": [at, whole.channel_count], "input_provenance": whole.provenance}
@@ -146,8 +147,10 @@ def uses_omp(options: Mapping[str, Any]) -> bool:
     return "dictionary" in options or load_model(model).kind == "denoising dictionary"
 
 
-def _axis(image: Image, name: str | int) -> str | int:
-    """The one unnamed axis of a plain stack is whatever it is called."""
+def _axis(image: Image, name: str | int, stand_ins: str = "z") -> str | int:
+    """The one unnamed axis of a plain stack is whatever it is called, and has `stand_ins`."""
+    if name == "q" and "q" not in image.axes:
+        return next((letter for letter in stand_ins if letter in image.axes), stand_ins[0])
     is_unnamed = name in ("q", "z", "t") and (name == "q" or name not in image.axes)
     return image.axes.index("q") if is_unnamed and image.axes.count("q") == 1 else name
 

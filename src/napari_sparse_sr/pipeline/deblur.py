@@ -31,13 +31,25 @@ def blur_depth(deblur: Any, image: Any, layout: Layout) -> int | None:
     if each := _optics(deblur, image):
         # Planes further apart than the PSF is long share no light.
         overlap = any(one.z_step and one.fwhm[0] > one.z_step for one in each)
-        return axis if overlap and axis is not None and layout.shape[axis] > 1 else None
+        is_deep = overlap and axis is not None and layout.shape[axis] > 1
+        return _unless_channels(axis, letters, layout) if is_deep else None
     is_deep = math.prod(np.shape(deblur)[:-2]) > 1 if _is_psf(deblur) else _sigmas(deblur)[0] > 0
     if is_deep and axis is None:
         raise ValueError(
             "The blur reaches along Z, but the image is no Z stack; give that of a plane."
         )
-    return axis if is_deep else None
+    return _unless_channels(axis, letters, layout) if is_deep else None
+
+
+def _unless_channels(axis: Any, letters: str, layout: Layout) -> int:
+    """Fiji puts channels after Z, and mixing them would move light from one stain to another."""
+    longest = max(layout.shape[at] for at in range(axis + 1) if letters[at] in "zq")
+    if letters[axis] == "q" and axis in layout.unlike and layout.shape[axis] < longest:
+        raise ValueError(
+            f"Axis {axis} of {layout.shape} could be Z or channels; "
+            "name the axes, as in ssr.Image(array, 'zcyx') or with a layer's axis labels."
+        )
+    return int(axis)
 
 
 def with_deblurring(

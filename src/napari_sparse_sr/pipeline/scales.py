@@ -56,6 +56,11 @@ def geometry_of(image: Any, scale: Any, rgb: bool | None, axes: Any) -> Geometry
             )
         layout = with_depth(image, layout, depth)
         letter = (named_axes(image) or "q" * len(layout.shape))[depth]
+        if letter == "t" and not given:
+            raise ValueError(
+                f"The factor {factors[depth]:g} would add frames in time; "
+                "if that is meant, name the axes, as in axes='tyx'."
+            )
         if letter in (_calibrated(image).uneven if letter != "q" else ""):
             raise ValueError(
                 f"The planes along {letter} are unevenly spaced or partly missing; "
@@ -79,7 +84,7 @@ def _last_axes(image: Any, layout: Layout, given: Any, count: int) -> list[int]:
     """The axes that a tuple of `count` factors is for."""
     every = list(range(len(layout.grid)))
     # A short unnamed axis before the plane may be Z, so it is counted.
-    is_sure = named_axes(image) or layout.channel == every[-1]
+    is_sure = set(named_axes(image) or "") & set("cs") or layout.channel == every[-1]
     others = [axis for axis in every if not (is_sure and axis == layout.channel)]
     if given and count == len(given):
         return list(given)

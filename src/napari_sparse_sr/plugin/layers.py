@@ -141,7 +141,9 @@ class LayerJob:
             mask = reordered(mask, [*range(rank), None])
         for step in steps:
             channel = source.state["metadata"].get(CHANNEL) if output is image else None
-            noted = {"mask": mask_name} | ({"input_channel": list(channel)} if channel else {})
+            noted: dict[str, Any] = {"mask": mask_name}
+            noted |= {"input_channel": list(channel)} if channel else {}
+            noted |= {"input_size": image.size} if output is image and image.files else {}
             output = recorded(step.apply(output, mask, progress), **noted)
         entries = histories([(output.provenance, ())])[0].entries[-len(steps) :]
         is_planewise = sum(length > 1 for length in getattr(mask, "shape", ())) > 2

@@ -118,10 +118,12 @@ class Snapshot:
         letters = letters_for(self.state["axis_labels"], self.grid)
         letters = letters or ("yx".rjust(self.ndim, "q") if rgb else unlabelled)
         named = list(letters.replace("s", "c"))
-        for axis, unit in enumerate(self.state["units"]):
-            by_unit = "t" if unit_ratio(unit, "s") else "z" if unit_ratio(unit, "m") else "q"
-            if named[axis] == "q" and by_unit not in named:
-                named[axis] = by_unit
+        units = list(enumerate(self.state["units"]))
+        # One unit is often given for all axes. Z is then the last, and time the first.
+        for letter, measure, axes in (("z", "m", units[::-1]), ("t", "s", units)):
+            for axis, unit in axes:
+                if named[axis] == "q" and letter not in named and unit_ratio(unit, measure):
+                    named[axis] = letter
         # napari takes any four samples for RGBA. Only a file knows that they are.
         is_channels = unlabelled[-1] == "c" and pixels.shape[-1] == 4 and "c" not in named
         is_stated = self.state.get("metadata", {}).get(FILES)

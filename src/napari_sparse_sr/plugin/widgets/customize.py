@@ -125,7 +125,7 @@ class Customize(LearningPanel):
     def _stack_axes(self) -> list[tuple[str, int]]:
         layers = self.examples.targets()
         letters = Snapshot.of(layers[0]).axes if layers else ""
-        axes = sorted((one != "t", at, one) for at, one in enumerate(letters) if one not in "yxs")
+        axes = sorted((one != "t", at, one) for at, one in enumerate(letters) if one not in "cyxs")
         named = [(_AXES.get(letter, f"axis {at}"), at) for _, at, letter in axes]
         return named or [("the first axis", 0)]
 

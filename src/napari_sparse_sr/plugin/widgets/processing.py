@@ -66,6 +66,7 @@ class ProcessingPanel(ResultPanel):
         super().arrange([*parts, self.export, self.batch], self.preview.note, buttons, *footer)
         self._body.changed.connect(self.settings_changed)
         self.images.changed.connect(self.show_images)
+        self.listen_to_layers({"axis_labels", "units"}, self.show_images)
         self.axes.changed.connect(self.show_images)
         self.mask_layer.changed.connect(self.show_images)
         self.show_images()

@@ -33,6 +33,8 @@ class Scales:
         self._letters, self._plane = letters, plane or (letters.find("y"), letters.find("x"))
         is_volume = self._depth_axis is not None
         self.depth.visible, self.isotropic.visible = is_volume, is_volume and plane is None
+        is_guess = is_volume and "z" not in letters and letters.count("q") > 1
+        self.depth.label = f"Scale in axis {self._depth_axis}" if is_guess else "Scale in Z"
         if not is_volume:
             self.depth.value = 1
         if not is_volume or plane is not None:
