@@ -210,11 +210,16 @@ class Enlarge(Step):
                     mask = None if wanted is None else wanted[at].copy()
                     target += self._detail(tile, margins, origin, mask, channel)[cut]
                 continue
+            # A model errs a little to one side, which cancels if it sees one view upside down.
+            turn = slice(None, None, 1 if view == self.views[0] else -1)
+            if turn.step < 0:
+                origin = (-inputs[view[0]].stop, origin[1])
             for start in range(0, len(slices), _BATCH):
-                tiles, target = slices[start : start + _BATCH].copy(), targets[start:][:_BATCH]
+                tiles = slices[start : start + _BATCH, turn].copy()
+                target = targets[start:][:_BATCH]
                 details = scratch("details", target.shape)
                 for tile, detail in zip(tiles, details, strict=True):
-                    found = self._detail(tile, margins, origin, None, channel)
+                    found = self._detail(tile, margins, origin, None, channel)[turn]
                     np.multiply(found[cut], 1 / len(self.views), out=detail)
                 target += details
 
