@@ -35,10 +35,11 @@ def one_sided(factor):
     return ConvolutionalModel.from_parts(settings, weights, scale=(factor, 1))
 
 
-def test_z_is_the_mean_over_both_kinds_of_slice():
+def test_z_is_the_mean_over_both_kinds_of_slice_with_one_upside_down():
     stack, model = picture(20 * 9, 19).reshape(9, 20, 19), one_sided(3)
     zx = np.stack([ssr.upscale(stack[:, y], (3, 1), model=model) for y in range(20)], axis=1)
-    zy = np.stack([ssr.upscale(stack[..., x].T, (1, 3), model=model).T for x in range(19)], axis=2)
+    turned = [ssr.upscale(stack[::-1, :, x].T, (1, 3), model=model).T for x in range(19)]
+    zy = np.stack(turned, axis=2)[::-1]
     result = ssr.upscale(stack, model=model)
     assert np.abs(zx - zy).max() > 0.01
     np.testing.assert_allclose(result, (zx + zy) / 2, atol=1e-5)

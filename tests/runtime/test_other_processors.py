@@ -36,6 +36,7 @@ def assert_pass(tests, lanes, processor, features):
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
     command = [sys.executable, "-c", script, "-qx", "-p", "no:cacheprovider"]
+    command += ["-o", "addopts=--import-mode=importlib"]  # in one process
     command += [str(TESTS / test) for test in tests]
     run = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -16,6 +16,7 @@ from scipy import fft, ndimage
 from napari_sparse_sr.arrays.pixels import value_limits
 from napari_sparse_sr.arrays.windows import Window, grown, within
 from napari_sparse_sr.imaging.resample import mirrored
+from napari_sparse_sr.imaging.selection import cover
 from napari_sparse_sr.pipeline.deblur_filters import NEAR, Blur
 from napari_sparse_sr.pipeline.steps import Block, Channel, Step
 
@@ -191,12 +192,15 @@ class Contain(_Sharpening):
             return ndimage.gaussian_filter(values, radii / 2.5, radius=radii.tolist())
 
         lowest, highest = value_limits(self.dtype, pixels.dtype)
-        result = inside = pixels.clip(lowest, highest)
-        for limit, beyond in ((lowest, np.minimum), (highest, np.maximum)):
-            if (excess := beyond(pixels, limit) - limit).any():
-                room = np.abs(limit - inside)
-                shares = excess / np.maximum(around(room), np.abs(excess) / _MOST_SHARE + 1e-9)
-                result = result + room * around(shares)
+        result, reach = pixels.clip(lowest, highest), int(radii[1:].max())
+        for limit, is_beyond in ((lowest, pixels < lowest), (highest, pixels > highest)):
+            for own in cover(np.logical_or.reduce(is_beyond), reach):
+                box = slice(None), *(slice(max(s.start - reach, 0), s.stop + reach) for s in own)
+                excess = np.zeros(pixels.shape, pixels.dtype)
+                excess[:, *own] = np.where(is_beyond[:, *own], pixels[:, *own] - limit, 0)
+                room = np.abs(limit - pixels[box].clip(lowest, highest))
+                least = np.abs(excess[box]) / _MOST_SHARE + 1e-9
+                result[box] += room * around(excess[box] / np.maximum(around(room), least))
         return result[planes.start : planes.stop]
 
 

@@ -40,7 +40,8 @@ def test_the_floor_is_bicubic_or_the_darkest_pixel_nearby(scale):
     free = replace(free, synthesis=30 * free.synthesis)
     model, tile = replace(free, floor=True), picture(70, 90)
     expected = ReferenceRunner(model).detail(tile, (0, 0))
-    assert (expected > ReferenceRunner(free).detail(tile[3:-3, 3:-3], (0, 0))).mean() > 0.05
+    inside = tile[tuple(slice(margin, -margin or None) for margin in model.margins)]
+    assert (expected > ReferenceRunner(free).detail(inside, (0, 0))).mean() > 0.05
     np.testing.assert_allclose(model.runner.detail(tile, (0, 0)), expected, atol=1e-5)
     assert model.checksum != free.checksum
 

@@ -10,7 +10,8 @@ MEASURES = 3
 DIFFERENCES = 24
 #: A model with a floor looks this far for the darkest pixel.
 FLOOR_REACH = 8
-#: The light that the floor adds is taken back from the positive detail this far around.
+#: The light that the floor adds is taken back from the positive detail this far around,
+#: along the axes that grow.
 RETURN_REACH = 3
 #: Structure is the mean over 7x7 of how much 3x3 means bend, three pixels apart, along both axes.
 #: These are the weights of one bend on the differences from four pixels back on, over nine.

@@ -78,13 +78,18 @@ class ConvolutionalModel(Model):
 
     @property
     def halos(self) -> tuple[int, int, int]:
-        halo = CONTEXT + self.stages + self.margin
-        return 0, halo, halo
+        return 0, self.reach + self.margins[0], self.reach + self.margins[1]
 
     @property
-    def margin(self) -> int:
-        """For how many pixels around a tile the detail is needed too."""
-        return RETURN_REACH * self.floor
+    def reach(self) -> int:
+        """How many pixels around it a pixel's detail depends on."""
+        return CONTEXT + self.stages
+
+    @property
+    def margins(self) -> tuple[int, int]:
+        """For how many rows and columns around a tile the detail is needed too."""
+        rows, columns = (RETURN_REACH * (self.floor and one > 1) for one in self.scales[1:])
+        return rows, columns
 
     @property
     def is_first_format(self) -> bool:

@@ -85,7 +85,7 @@ def narrow_runner(model: ConvolutionalModel) -> NarrowRunner | None:
         return None
     weights, expected = found
     runner, detail = NarrowRunner(model, weights), np.empty(expected.shape, np.float32)
-    if runner.recover_narrowly(features_of(probe(model.halos[1])), detail) * model.scales[1] < len(
+    if runner.recover_narrowly(features_of(probe(model.reach)), detail) * model.scales[1] < len(
         detail
     ):
         return None

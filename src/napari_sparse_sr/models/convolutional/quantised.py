@@ -39,7 +39,7 @@ def quantised(model: ConvolutionalModel) -> tuple[Weights, np.ndarray] | None:
     if (model.thresholds < 0).any() or (rivalry > _MOST_FRACTION).any():
         return None
     with np.errstate(all="ignore"):
-        *stages, subpixels = responses(model, probe(model.halos[1]))
+        *stages, subpixels = responses(model, probe(model.reach))
     peaks = np.array([np.abs(one).max(axis=(1, 2)) for one in stages])
     if not (peaks < 1e6).all():
         return None

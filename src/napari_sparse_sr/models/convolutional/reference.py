@@ -100,8 +100,7 @@ class ReferenceRunner(Runner):
         mask: np.ndarray | None = None,
         noise: "Noise | None" = None,
     ) -> np.ndarray:
-        (_, down, across), margin = self._model.scales, self._model.margin
-        halo = self._model.halos[1] - margin
+        (_, down, across), halo = self._model.scales, self._model.reach
         detail = shuffled(self._model, subpixels(self._model, tile))
         if self._model.skips:
             detail *= structure_gate(tile)[halo:-halo, halo:-halo].repeat(down, 0).repeat(across, 1)
@@ -112,8 +111,10 @@ class ReferenceRunner(Runner):
             room = darkest.repeat(down, 0).repeat(across, 1) - plain
             added, peaks = (np.minimum(room, 0) - detail).clip(0), detail.clip(0)
             cells = (one.reshape(len(darkest), down, -1, across) for one in (added, peaks))
-            owed, held = (_around(one.sum((1, 3)), 2 * margin + 1).sum((2, 3)) for one in cells)
+            y, x = self._model.margins
+            boxes = (sliding_window_view(one.sum((1, 3)), (2 * y + 1, 2 * x + 1)) for one in cells)
+            owed, held = (one.sum((2, 3)) for one in boxes)
             shares = np.minimum(owed / (held + 1e-30), 1).repeat(down, 0).repeat(across, 1)
-            detail = detail + added - shares * peaks
-            detail = detail[margin * down : -margin * down, margin * across : -margin * across]
+            inside = np.s_[y * down : -y * down or None, x * across : -x * across or None]
+            detail = (detail + added)[inside] - shares * peaks[inside]
         return detail.astype(np.float32)

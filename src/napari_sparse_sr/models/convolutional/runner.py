@@ -45,7 +45,7 @@ class VectorRunner(Runner):
     """The model in float32, streamed through the processor's vector registers."""
 
     def __init__(self, model: ConvolutionalModel) -> None:
-        self._atoms, self._stages, self._margin = model.atoms, model.stages, model.margin
+        self._atoms, self._stages, self._margins = model.atoms, model.stages, model.margins
         self._scales, self._weights = model.scales[1:], packed_weights(model.parts()[1])
         self._model = model
 
@@ -54,7 +54,9 @@ class VectorRunner(Runner):
         # Rows are streamed, so a wide tile costs little cache and has little rim.
         subpixels = math.prod(self._scales)
         height = 256 if subpixels <= 4 and thread_count() <= 4 else 128
-        return height, (1056 if subpixels <= 16 else 288) - 2 * (self._stages + self._margin + 1)
+        return height, (1056 if subpixels <= 16 else 288) - 2 * (
+            self._stages + self._margins[1] + 1
+        )
 
     def detail(
         self,
@@ -63,8 +65,7 @@ class VectorRunner(Runner):
         mask: np.ndarray | None = None,
         noise: "Noise | None" = None,
     ) -> np.ndarray:
-        rim, margin, (down, across) = self._stages, self._margin, self._scales
-        halo = self._model.halos[1] - margin
+        halo, rim, (down, across) = self._model.reach, self._stages, self._scales
         rows, columns = (length - 2 * halo for length in tile.shape)
         features = features_of(tile)
         boxes = [(slice(0, rows), slice(0, columns))]
@@ -88,10 +89,9 @@ class VectorRunner(Runner):
             if not is_whole:
                 place[...] = part
         if self._model.floor and boxes:
-            take_back(light, self._scales, detail)
-        return detail[
-            margin * down : (rows - margin) * down, margin * across : (columns - margin) * across
-        ]
+            take_back(light, self._margins, self._scales, detail)
+        top, left = self._margins
+        return detail[top * down : (rows - top) * down, left * across : (columns - left) * across]
 
     def for_integers(self) -> Runner:
         return self._narrow

@@ -36,8 +36,9 @@ def as_onnx(model: Model) -> bytes:
 
 
 def _enlarged(model: ConvolutionalModel, image: Tensor) -> Tensor:
-    context, margin, (_, down, across) = differences.CONTEXT, model.margin, model.scales
-    padded, halo = image.mirrored(model.halos[1]), model.halos[1] - margin
+    context, halo, (_, down, across) = differences.CONTEXT, model.reach, model.scales
+    margins, widest = model.margins, max(model.margins)
+    padded = image.mirrored(halo + widest).cut(*[widest - one for one in margins] * 2)
     # All filters act on these differences, so that an offset costs no precision.
     corner = padded.cut(0, 0, 1, 1)
     steps = (padded.cut(0, 1, 1, 0) - corner).joined(padded.cut(1, 0, 0, 1) - corner)
@@ -82,9 +83,12 @@ def _enlarged(model: ConvolutionalModel, image: Tensor) -> Tensor:
         reach = differences.FLOOR_REACH
         darkest = padded.inside(halo - reach).least(2 * reach + 1)
         raised = change.apply("Max", plain.apply("Min", darkest - padded.inside(halo)))
-        peaks, box = responses.apply("Relu"), np.ones((1, down * across, *[2 * margin + 1] * 2))
+        peaks, box = (
+            responses.apply("Relu"),
+            np.ones((1, down * across, *2 * np.array(margins) + 1)),
+        )
         shares = (raised - change).filtered(box) / (peaks.filtered(box) + 1e-30)
-        change = raised.inside(margin) - shares.apply("Min", 1.0) * peaks.inside(margin)
+        change = raised.cut(*margins * 2) - shares.apply("Min", 1.0) * peaks.cut(*margins * 2)
     return (image + change).shuffled(down, across)
 
 

@@ -90,7 +90,8 @@ def _raise(
         _least(wide, wide[3:], wide[6:], wider)
         _least(wider, wider[4:], wider[8:], darkest)
         _repeat(darkest, across, repeated)
-        added[:] = peaks[:] = 0
+        for x in range(len(added)):
+            added[x] = peaks[x] = 0
         for row in range((y - 14) * down, (y - 13) * down):
             line, bicubic = detail[row], plain[row]
             for x in range(len(line)):
@@ -122,29 +123,41 @@ def _sum_runs(values: np.ndarray, length: int, out: np.ndarray) -> None:
 
 
 @kernel
-def take_back(light: np.ndarray, scales: tuple[int, int], detail: np.ndarray) -> None:
+def take_back(
+    light: np.ndarray, margins: tuple[int, int], scales: tuple[int, int], detail: np.ndarray
+) -> None:
     """Lower the positive `detail` by the share of it that the floor has added all around."""
-    (down, across), (_, rows, columns), side = scales, light.shape, 2 * RETURN_REACH + 1
+    (down, across), (top, left), (_, rows, columns) = scales, margins, light.shape
     owed, held = np.empty(columns, np.float32), np.empty(columns, np.float32)
-    shares = np.empty(columns - side + 1, np.float32)
+    shares, wide = np.empty(columns - 2 * left, np.float32), np.empty(columns, np.float32)
     repeated = np.empty(len(shares) * across, np.float32)
-    for y in range(rows - side + 1):
+    for y in range(rows - 2 * top):
+        _sum_around(light, y * columns, columns, top, owed)
+        count = 0
         for x in range(columns):
-            one = other = np.float32(0)
-            for v in range(side):
-                one += element(light, (y + v) * columns + x)
-                other += element(light, (rows + y + v) * columns + x)
-            owed[x], held[x] = one, other
-        if not np.count_nonzero(owed):
+            count += owed[x] > 0
+        if count == 0:
             continue
+        _sum_around(light, (rows + y) * columns, columns, top, held)
+        _sum_around(owed, 0, 1, left, shares)
+        _sum_around(held, 0, 1, left, wide[: len(shares)])
         for x in range(len(shares)):
-            one, other = np.float32(0), np.float32(1e-30)
-            for u in range(side):
-                one += element(owed, x + u)
-                other += element(held, x + u)
-            shares[x] = one / other if one < other else np.float32(1)
+            share = shares[x] / (wide[x] + np.float32(1e-30))
+            shares[x] = share if share < 1 else np.float32(1)
         _repeat(shares, across, repeated)
-        for row in range((y + RETURN_REACH) * down, (y + RETURN_REACH + 1) * down):
-            line = detail[row, RETURN_REACH * across :]
+        for row in range((y + top) * down, (y + top + 1) * down):
+            line = detail[row, left * across :]
             for x in range(len(repeated)):
                 line[x] -= repeated[x] * (line[x] if line[x] > 0 else np.float32(0))
+
+
+@inlined
+def _sum_around(values: np.ndarray, start: int, step: int, margin: int, out: np.ndarray) -> None:
+    """Sums of `2 margin + 1` values. The margin is none or `RETURN_REACH`, which vectorises."""
+    for x in range(len(out) * (margin == 0)):
+        out[x] = element(values, start + x)
+    for x in range(len(out) * (margin > 0)):
+        total = np.float32(0)
+        for k in range(2 * RETURN_REACH + 1):
+            total += element(values, start + x + k * step)
+        out[x] = total
