@@ -1,5 +1,6 @@
 """What the denoiser's form that reads neighbouring planes is trained on."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import tifffile
 from scipy import ndimage
 
 from napari_sparse_sr.imaging.resample import resample
-from napari_sparse_sr.pipeline.steps import neighbours
+from napari_sparse_sr.pipeline.denoise_step import neighbours
 from napari_sparse_sr.training.data.pairs import Pair
 from recipes import data as public
 from recipes.cameras import log_uniform
@@ -17,6 +18,7 @@ from recipes.scenes import add_spots
 
 REACH = 3
 _SIDE, _PLANES, _TRAVEL = 96, 2 * REACH + 1, 12
+_AVERAGED = 0.1
 _CHANGES = {"still": 0.4, "drifting": 0.2, "moving": 0.13, "focusing": 0.2, "unrelated": 0.07}
 
 
@@ -46,6 +48,8 @@ class NoisyStacks(Noisy):
         if change != "volume" and random.random() < 0.35:
             _blink(planes, random)
         pair = photographed(planes[:length], planes[centre], sigma, random)
+        if length == _PLANES and random.random() < _AVERAGED:
+            pair = _averaged(pair, planes, centre, random)
         return pair._replace(low=pair.low[neighbours(int(centre), int(length), REACH)])
 
     def _volume(self, random: np.random.Generator) -> np.ndarray:
@@ -85,6 +89,17 @@ class NoisyStacks(Noisy):
             blurred = ndimage.gaussian_filter(layers[layer], min(abs(depths[z, layer]), 2.5))
             planes[z] += blurred / (2 + depths[z, layer] ** 2)
         return planes
+
+
+def _averaged(pair: Pair, planes: np.ndarray, centre: int, random: np.random.Generator) -> Pair:
+    """As after a running mean or resampling along the stack: neighbours share their noise."""
+    share = random.uniform(0.15, 0.5)
+    weights = np.array([[share, 1 - share], [1, 2, 1], [1, 1, 1], [1, 1, 1, 1]][random.integers(4)])
+    weights = weights / weights.sum()
+    low, mixed = (ndimage.correlate1d(one, weights, 0, mode="wrap") for one in (pair.low, planes))
+    left, noise = float(weights @ weights), pair.noise
+    noise = replace(noise, read=noise.read * left**0.5, gain=noise.gain * left)
+    return Pair(low, pair.high + mixed[centre] - planes[centre], noise)
 
 
 def _blink(planes: np.ndarray, random: np.random.Generator) -> None:

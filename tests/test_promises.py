@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from oracles import keys_bicubic, picture
 
 import napari_sparse_sr as ssr
-from napari_sparse_sr.pipeline.steps import Denoise, Enlarge
+from napari_sparse_sr.pipeline.denoise_step import Denoise
+from napari_sparse_sr.pipeline.steps import Enlarge
 
 DTYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", ">u2", ">f4", "g"]
 PLANE_SCALES = (2, 3, 4, 1.1, 1.5, 2.37, 5, 8)

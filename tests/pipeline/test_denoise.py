@@ -13,7 +13,7 @@ import napari_sparse_sr as ssr
 from napari_sparse_sr.imaging.metrics import psnr
 from napari_sparse_sr.models.dictionary.patch_dictionary import dct_dictionary, load_dictionary
 from napari_sparse_sr.pipeline.denoise import plan_denoise
-from napari_sparse_sr.pipeline.steps import neighbours
+from napari_sparse_sr.pipeline.denoise_step import neighbours
 
 CLEAN = skimage.data.camera()[100:228, 180:300].astype(np.float32)
 NOISY = CLEAN + np.random.default_rng(0).normal(0, 20, CLEAN.shape).astype(np.float32)

@@ -8,7 +8,8 @@ import numpy as np
 
 from napari_sparse_sr.arrays.windows import Window
 from napari_sparse_sr.models.base import Model
-from napari_sparse_sr.pipeline.steps import Block, Channel, Denoise, Enlarge, Step
+from napari_sparse_sr.pipeline.denoise_step import Denoise
+from napari_sparse_sr.pipeline.steps import Block, Channel, Enlarge, Step
 from napari_sparse_sr.runtime.threads import scratch
 
 

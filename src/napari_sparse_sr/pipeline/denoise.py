@@ -19,9 +19,9 @@ from napari_sparse_sr.models.library import (
     sibling,
 )
 from napari_sparse_sr.pipeline.chain import Chain
+from napari_sparse_sr.pipeline.denoise_step import Denoise
 from napari_sparse_sr.pipeline.running import job_fields, run
 from napari_sparse_sr.pipeline.scales import with_depth
-from napari_sparse_sr.pipeline.steps import Denoise
 from napari_sparse_sr.pipeline.tile_jobs import Restoration
 from napari_sparse_sr.runtime.checks import number
 from napari_sparse_sr.runtime.progress import Progress

@@ -13,10 +13,11 @@ from napari_sparse_sr.arrays.pixels import as_image, real_dtype
 from napari_sparse_sr.models.library import DEFAULT_DENOISER, DEFAULT_MODEL, ModelLike, sibling
 from napari_sparse_sr.pipeline.chain import Chain
 from napari_sparse_sr.pipeline.denoise import checked_strength, given_name, load_denoiser, noises_of
+from napari_sparse_sr.pipeline.denoise_step import Denoise
 from napari_sparse_sr.pipeline.passes import enlarging_steps, own_scale
 from napari_sparse_sr.pipeline.running import job_fields, run
 from napari_sparse_sr.pipeline.scales import geometry_of, with_depth
-from napari_sparse_sr.pipeline.steps import Denoise, Resample
+from napari_sparse_sr.pipeline.steps import Resample
 from napari_sparse_sr.pipeline.tile_jobs import COLOUR_MODES, Restoration, Selection
 from napari_sparse_sr.runtime.checks import choice, number
 from napari_sparse_sr.runtime.progress import Progress
