@@ -68,11 +68,16 @@ def read_tile(
         if is_cut_out:
             holes[:3] |= wide[3] == 0
         wide[holes] = np.nan
+        planes, *plane = within(grown(inputs, halos), window)
+        # A short stack is mirrored many times over, and each of its planes is filled once.
+        start = window[0].start - held[0].start
+        twins = mirrored(range(start + planes.start, start + planes.stop), len(volume))
+        _, firsts, copies = np.unique(twins, return_index=True, return_inverse=True)
         for channel in wide[: len(wide) * bool(holes.any())]:
             fill_between_planes(channel, halos[0])
-            for plane in channel:
-                fill_gaps(plane)
-        pixels = wide[(slice(None), *within(grown(inputs, halos), window))].copy()
+            for first in firsts:
+                fill_gaps(channel[planes.start + first])
+        pixels = np.ascontiguousarray(wide[:, :, *plane][:, planes.start + firsts[copies]])
         peak = _peak(pixels) if is_float else 1.0
     exponent, factor = math.frexp(peak)[1], 1.0
     if abs(exponent) > _SAFE_EXPONENT:
