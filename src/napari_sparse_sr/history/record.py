@@ -100,8 +100,8 @@ def _read(record: Mapping[str, Any] | None) -> list[History]:
         return []
     name = record.get("input_file") or record.get("input") or record.get("source") or "image"
     series = record.get("input_series")
-    start = History(str(name), "input_file" in record, int(series[0]) if series else None)
-    start = replace(start, size=record.get("input_size"))
+    number = int(series[0]) if series else None
+    start = History(str(name), "input_file" in record, number, size=record.get("input_size"))
     channel, earlier = record.get("input_channel"), _read(record.get("input_provenance"))
     if channel and len(earlier) == channel[1]:
         earlier = [earlier[channel[0]]]

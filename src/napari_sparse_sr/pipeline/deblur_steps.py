@@ -196,11 +196,13 @@ class Contain(_Sharpening):
         for limit, is_beyond in ((lowest, pixels < lowest), (highest, pixels > highest)):
             for own in cover(np.logical_or.reduce(is_beyond), reach):
                 box = slice(None), *(slice(max(s.start - reach, 0), s.stop + reach) for s in own)
-                excess = np.zeros(pixels.shape, pixels.dtype)
-                excess[:, *own] = np.where(is_beyond[:, *own], pixels[:, *own] - limit, 0)
+                excess = np.zeros_like(pixels[box])
+                pairs = zip(own, box[1:], strict=True)
+                inner = [slice(s.start - wide.start, s.stop - wide.start) for s, wide in pairs]
+                excess[:, *inner] = np.where(is_beyond[:, *own], pixels[:, *own] - limit, 0)
                 room = np.abs(limit - pixels[box].clip(lowest, highest))
-                least = np.abs(excess[box]) / _MOST_SHARE + 1e-9
-                result[box] += room * around(excess[box] / np.maximum(around(room), least))
+                least = np.abs(excess) / _MOST_SHARE + 1e-9
+                result[box] += room * around(excess / np.maximum(around(room), least))
         return result[planes.start : planes.stop]
 
 
